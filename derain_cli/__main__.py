@@ -1,0 +1,4 @@
+from derain_cli.cli import main
+
+if __name__ == "__main__":
+    main()
