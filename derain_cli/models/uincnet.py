@@ -1,0 +1,55 @@
+"""U-IncNet: a U-Net with Inception blocks between its encoder and its decoder (arXiv 2411.04821)."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from derain_cli.models.network import Head, Network, centred, conv, damped, residual_blocks
+
+INCEPTION_KERNELS = (1, 3, 5, 7)
+
+
+class InceptionBlock(nn.Module):
+    """Parallel 1×1, 3×3, 5×5 and 7×7 convolutions, concatenated and added to the input."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        branch = width // len(INCEPTION_KERNELS)
+        self.spread = conv(width, width, 1)
+        self.branches = nn.ModuleList(conv(branch, branch, kernel) for kernel in INCEPTION_KERNELS)
+        self.merge = damped(conv(width, width, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        parts = self.spread(features).relu_().chunk(len(self.branches), dim=1)
+        joined = torch.cat([branch(part) for branch, part in zip(self.branches, parts, strict=True)], dim=1)
+        return self.merge(joined.relu_()).add_(features)
+
+
+class UIncNet(Network):
+    """Level i has `widths[i]` channels at 1/2^(i+1) size, and `depths[i]` residual blocks each way.
+
+    There is no normalisation, so a pixel's result depends on its surroundings alone and tiles agree.
+    """
+
+    def __init__(self, widths: list[int], depths: list[int], inception_blocks: int) -> None:
+        super().__init__()
+        self.size_multiple = 2 ** len(widths)
+        self.halo = 6 * self.size_multiple
+        levels = list(zip(widths, depths, strict=True))
+        self.downs = nn.ModuleList(conv(wide, wider, 4, stride=2) for wide, wider in pairwise([3, *widths]))
+        self.encoders = nn.ModuleList(residual_blocks(*level) for level in levels)
+        self.inception = nn.Sequential(*(InceptionBlock(widths[-1]) for _ in range(inception_blocks)))
+        self.ups = nn.ModuleList(nn.ConvTranspose2d(wider, wide, 2, 2) for wider, wide in pairwise(widths[::-1]))
+        self.decoders = nn.ModuleList(residual_blocks(*level) for level in levels[-2::-1])
+        self.head = Head(widths[0], scale=2)
+
+    def forward(self, picture: Tensor) -> Tensor:
+        features, skips = centred(picture), []
+        for down, encoder in zip(self.downs, self.encoders, strict=True):
+            features = encoder(down(features))
+            skips.append(features)
+        features = self.inception(skips.pop())
+        for up, decoder in zip(self.ups, self.decoders, strict=True):
+            features = decoder(up(features).add_(skips.pop()))
+        return picture + self.head(features)
