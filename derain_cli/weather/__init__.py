@@ -1,0 +1,1 @@
+"""Rain and snow synthesis."""

@@ -1,0 +1,38 @@
+"""Snowfall: near flakes are larger, fewer, faster across the frame and further out of focus."""
+
+from numpy.random import Generator
+
+from derain_cli.weather.particles import Plane, log_uniform
+
+# Radius range, coverage range and how often the plane is present, from far to near.
+DEPTHS = [
+    ((0.35, 0.8), (0.012, 0.25), 0.4),
+    ((0.7, 1.7), (0.005, 0.14), 0.65),
+    ((1.5, 3.5), (0.004, 0.1), 0.65),
+    ((3.0, 12.0), (0.01, 0.12), 0.5),
+]
+
+
+def snow_planes(rng: Generator) -> list[Plane]:
+    wind = rng.normal(0, 0.5)
+    turbulence = log_uniform(rng, 0.05, 0.6)
+    shutter = log_uniform(rng, 1, 10) if rng.random() < 0.5 else rng.uniform(0, 1.5)  # flake radii per exposure
+    heaviness = rng.random()
+    planes = []
+    for radii, (sparse, dense), _ in [depth for depth in DEPTHS if rng.random() < depth[2]] or DEPTHS[1:2]:
+        radius = log_uniform(rng, *radii)
+        defocused = rng.random() < min(0.85, radius / 4)
+        planes.append(
+            Plane(
+                coverage=sparse * (dense / sparse) ** (0.6 * heaviness + 0.4 * rng.random()),
+                opacity=rng.uniform(0.25, 1) if defocused or radius < 0.8 else rng.uniform(0.5, 1),
+                radius=radius,
+                length=min(40, shutter * max(radius, 0.8)),
+                angle=wind,
+                turbulence=turbulence / (1 + shutter / 4),
+                blur=0.5 + radius * rng.uniform(0.1, 0.7) if defocused else rng.uniform(0.35, 0.9),
+                roughness=rng.uniform(0, 0.15 if defocused else 0.45),
+                flicker=rng.uniform(0, 0.3),
+            )
+        )
+    return planes
