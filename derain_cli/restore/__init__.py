@@ -1,0 +1,1 @@
+"""Running a model on arrays, photos, videos and folders."""
