@@ -1,0 +1,68 @@
+"""Which metrics apply to a data set, and under what names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from derain_cli.errors import UsageError
+from derain_cli.evaluation.metrics import SSIM_WINDOW, psnr, scored_planes, ssim_of_large
+from derain_cli.options import Channel
+
+Scores = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    channel: Channel = "y"
+    psnr_cap: float = 100  # equal pictures would otherwise score infinity
+    niqe_parameters: Path | None = None
+    brisque_model: Path | None = None
+    brisque_range: Path | None = None
+
+
+class Scorer:
+    """PSNR and SSIM where there are targets; NIQE and BRISQUE where there are none, or their files are given."""
+
+    def __init__(self, protocol: Protocol, has_targets: bool) -> None:
+        if bool(protocol.brisque_model) != bool(protocol.brisque_range):
+            raise UsageError("--brisque-model and --brisque-range go together")
+        self.protocol = protocol
+        self.blind: dict[str, Callable[[np.ndarray], float | None]] = {}
+        described = []
+        if has_targets:
+            planes = "Y (BT.601, 16 to 235)" if protocol.channel == "y" else "RGB"
+            described.append(
+                f"PSNR (dB, at most {protocol.psnr_cap:g}) and SSIM (11×11 Gaussian) on {planes}, 8-bit, no border cut"
+            )
+        # These two are imported late because SciPy is slow to load.
+        if protocol.niqe_parameters or not has_targets:
+            from derain_cli.evaluation.niqe import OUR_PARAMETERS, Niqe
+
+            given = protocol.niqe_parameters
+            self.blind["niqe" if given else "niqe_weatherfix"] = Niqe.load(given or OUR_PARAMETERS)
+            source = given.name if given else "weatherfix's own parameters, not comparable with published scores"
+            described.append(f"NIQE (lower is better) with {source}")
+        if protocol.brisque_model and protocol.brisque_range:
+            from derain_cli.evaluation.brisque import Brisque
+
+            self.blind["brisque"] = Brisque.load(protocol.brisque_model, protocol.brisque_range)
+            described.append(f"BRISQUE (lower is better) with {protocol.brisque_model.name}")
+        self.metrics = [*(["psnr", "ssim"] if has_targets else []), *self.blind]
+        self.description = "; ".join([*described, "mean over images"])
+
+    def __call__(self, picture: np.ndarray, target: np.ndarray | None) -> Scores:
+        """A score is None where the picture is too small or too flat for its metric."""
+        scores: Scores = {}
+        if target is not None:
+            planes = [scored_planes(rgb, self.protocol.channel) for rgb in (picture, target)]
+            scores["psnr"] = min(psnr(*planes), self.protocol.psnr_cap)
+            scores["ssim"] = ssim_of_large(*planes) if min(picture.shape[:2]) >= SSIM_WINDOW else None
+        return scores | {name: metric(picture) for name, metric in self.blind.items()}
+
+    def gain(self, before: Scores, after: Scores) -> float:
+        """The improvement in the leading metric."""
+        name = self.metrics[0]
+        old, new = before[name], after[name]
+        return 0.0 if old is None or new is None else new - old if name == "psnr" else old - new
