@@ -1,0 +1,83 @@
+"""A model with everything that trains it."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from derain_cli.errors import UsageError
+from derain_cli.models.devices import autocast, channels_last, fast_dtype
+from derain_cli.models.registry import REGISTRY
+from derain_cli.models.weights import Model, load_model
+from derain_cli.training.distributed import average
+from derain_cli.training.objectives import Objective
+from derain_cli.training.optimisers import make_optimisers
+from derain_cli.training.recipe import Recipe
+
+GRADIENT_LIMIT = 100.0
+DISCRIMINATOR_LEARNING_RATE = 2e-4
+
+
+def starting_model(recipe: Recipe) -> Model:
+    if recipe.init is None:
+        torch.manual_seed(recipe.seed)
+        return Model(recipe.model, recipe.network_settings, recipe.kind or REGISTRY[recipe.model].kind)
+    model = load_model(recipe.init)
+    if model.architecture != recipe.model:
+        raise UsageError(f"{recipe.init}: holds {model.architecture} weights, which cannot start a {recipe.model} run")
+    asks_for_shape = recipe.size != "small" or recipe.network.model_dump(exclude_none=True)
+    if asks_for_shape and model.settings != recipe.network_settings:
+        raise UsageError(f"{recipe.init}: has other network settings than the recipe; drop --size and [network]")
+    model.kind = recipe.kind or model.kind
+    return model
+
+
+class Learner:
+    def __init__(self, model: Model, recipe: Recipe, device: torch.device) -> None:
+        self.model, self.device, self.dtype = model, device, fast_dtype(device, training=True)
+        torch.manual_seed(recipe.seed)
+        self.objective: Objective = resolve_name(REGISTRY[recipe.model].objective)(recipe.loss)
+        channels_last(model.network, device)
+        self.optimisers = make_optimisers(model.network, recipe.optimiser, self.dtype)
+        self.parts: dict[str, Any] = {"network": model.network}
+        self.parts |= {type(optimiser).__name__: optimiser for optimiser in self.optimisers}
+        if discriminator := self.objective.discriminator:
+            channels_last(discriminator, device)
+            self.critic_optimiser = torch.optim.Adam(
+                discriminator.parameters(), DISCRIMINATOR_LEARNING_RATE, betas=(0.5, 0.999)
+            )
+            self.parts |= {"discriminator": discriminator, "discriminator_optimiser": self.critic_optimiser}
+
+    def step(self, batch: Tensor, learning_rate: float, full_objective: bool) -> float:
+        """Learn from one batch of `Patches`. Returns the loss, which is not finite if the step went wrong."""
+        pixels = batch.to(self.device, non_blocking=True)
+        picture, target = ((side / 255).permute(0, 3, 1, 2) for side in pixels.unbind(1))
+        network = self.model.network.train()
+        with autocast(self.device, self.dtype):
+            loss, critic_loss = self.objective(network, picture, target, full_objective)
+        outcome = _backward(loss, network)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = learning_rate
+            optimiser.step()
+        if critic_loss is not None and self.objective.discriminator:
+            outcome += 0 * _backward(critic_loss, self.objective.discriminator)
+            self.critic_optimiser.step()
+        return outcome.item()
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self.parts.items()}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        for name, part in self.parts.items():
+            part.load_state_dict(state[name])
+
+
+def _backward(loss: Tensor, module: nn.Module) -> Tensor:
+    """Set `module`'s gradients, and return the loss over all processes: NaN if a gradient is not finite."""
+    weights = [weight for weight in module.parameters() if weight.numel()]
+    module.zero_grad()
+    loss.backward(inputs=weights)
+    outcome = loss.detach().clone()
+    average([outcome, *(weight.grad for weight in weights if weight.grad is not None)])
+    return outcome + 0 * nn.utils.clip_grad_norm_(weights, GRADIENT_LIMIT)

@@ -1,0 +1,83 @@
+"""What each model minimises."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from derain_cli.evaluation.metrics import ssim
+from derain_cli.models.discriminator import PixelDiscriminator
+from derain_cli.models.rcdnet import RcdNet
+from derain_cli.models.rgan import Rgan
+from derain_cli.training.losses import adversarial_loss, f_measure_loss, gradient_loss, rmse
+from derain_cli.training.recipe import Loss
+
+
+class Objective(ABC):
+    """Runs under autocast."""
+
+    discriminator: PixelDiscriminator | None = None
+
+    def __init__(self, weights: Loss) -> None:
+        self.weights = weights
+
+    @abstractmethod
+    def __call__(self, network: Any, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
+        """The network's loss, and the discriminator's once the run is in its `full`, adversarial phase."""
+
+
+class GanObjective(Objective):
+    discriminator: PixelDiscriminator
+
+    def __init__(self, weights: Loss) -> None:
+        super().__init__(weights)
+        self.discriminator = PixelDiscriminator()
+
+    def base_loss(self, picture: Tensor, output: Tensor, target: Tensor) -> Tensor:
+        fooling = adversarial_loss(self.discriminator(picture, output), real=True)
+        return self.weights.adversarial * fooling + self.weights.l1 * functional.l1_loss(output, target)
+
+    def discriminator_loss(self, picture: Tensor, outputs: list[Tensor], target: Tensor) -> Tensor:
+        fakes = [adversarial_loss(self.discriminator(picture, output.detach()), real=False) for output in outputs]
+        return (adversarial_loss(self.discriminator(picture, target), real=True) + sum(fakes) / len(fakes)) / 2
+
+
+class SganObjective(GanObjective):
+    def __call__(self, network: Any, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
+        output = network(picture)
+        loss = self.weights.pixel * rmse(output, target)
+        if not full:
+            return loss, None
+        loss = loss + self.base_loss(picture, output, target)
+        loss = loss + self.weights.f_measure * f_measure_loss(picture, output, target, self.weights.mask_threshold)
+        return loss, self.discriminator_loss(picture, [output], target)
+
+
+class RganObjective(GanObjective):
+    FIRST_PIXEL_SHARE = 0.2  # the first estimate is a means to the second
+
+    def __call__(self, network: Rgan, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
+        outputs = network.estimates(picture)
+        first, last = outputs[0], outputs[-1]
+        loss = self.weights.pixel * torch.lerp(rmse(last, target), rmse(first, target), self.FIRST_PIXEL_SHARE)
+        if not full:
+            return loss, None
+        loss = loss + sum(self.base_loss(picture, output, target) for output in outputs)
+        loss = loss + self.weights.gradient * gradient_loss(first, target, self.weights.gradient_alpha)
+        if len(outputs) > 1:
+            with torch.autocast(picture.device.type, enabled=False):  # variances vanish in half precision
+                loss = loss + self.weights.ssim * (1 - ssim(last, target))
+        return loss, self.discriminator_loss(picture, outputs, target)
+
+
+class RcdNetObjective(Objective):
+    def __call__(self, network: RcdNet, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
+        weights = self.weights
+        error = rmse if weights.stage_error == "rmse" else functional.mse_loss
+        *stages, final = network.stages(picture)
+        rain_errors = [error(stage.rain, picture - target) for stage in stages if stage.rain is not None]
+        loss = error(final.background, target) + weights.final_rain * rain_errors.pop()
+        loss = loss + weights.stage_background * sum(error(stage.background, target) for stage in stages)
+        return weights.pixel * (loss + weights.stage_rain * sum(rain_errors)), None

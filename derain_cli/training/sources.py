@@ -1,0 +1,75 @@
+"""The files that a run learns from and validates on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import cv2
+import numpy as np
+
+from derain_cli.media.files import list_photos
+from derain_cli.media.images import read_rgb
+from derain_cli.media.pairs import Pair, find_pairs
+from derain_cli.media.pixels import shrink_to
+from derain_cli.training.recipe import Data
+
+T = TypeVar("T")
+Pictures = tuple[np.ndarray, ...]
+
+MEMORY_PER_POOL = 1_500_000_000
+PHOTO_SIDE = 1024  # a patch of a larger photo shows too little of any scene
+SET_ASIDE_EVERY = 25
+
+
+class Pool(Generic[T]):
+    """Pictures to draw from: in memory as far as they fit, and from disk after that."""
+
+    def __init__(self, items: Sequence[T], read: Callable[[T], Pictures]) -> None:
+        self.items, self.read = items, read
+        self.loaded: list[Pictures] = []
+        used = 0
+        for item in items:
+            self.loaded.append(read(item))
+            used += sum(picture.nbytes for picture in self.loaded[-1])
+            if used > MEMORY_PER_POOL:
+                break
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def draw(self, rng: np.random.Generator) -> Pictures:
+        index = int(rng.integers(len(self)))
+        return self.loaded[index] if index < len(self.loaded) else self.read(self.items[index])
+
+
+@dataclass
+class Sources:
+    photos: Pool[Path]
+    pairs: Pool[Pair]
+    layers: Pool[Path]
+
+
+def _read_photo(path: Path) -> Pictures:
+    return (shrink_to(read_rgb(path), PHOTO_SIDE),)
+
+
+def _read_layer(path: Path) -> Pictures:
+    return (cv2.cvtColor(read_rgb(path), cv2.COLOR_RGB2GRAY),)
+
+
+def _set_aside(items: list[T]) -> tuple[list[T], list[T]]:
+    """(for training, for validation). A lone item has to serve as both."""
+    return [item for index, item in enumerate(items) if index % SET_ASIDE_EVERY] or items, items[::SET_ASIDE_EVERY]
+
+
+def load_sources(data: Data) -> tuple[Sources, Sources | None]:
+    """The training sources and, unless there is a validation folder, a part set aside from them."""
+    photos = [path for folder in data.clean for path in list_photos(folder, recursive=True)]
+    pairs = [pair for folder in data.pairs for pair in find_pairs(folder, data.targets, data.side_by_side)]
+    layers = Pool([path for folder in data.layers for path in list_photos(folder)], _read_layer)
+    held_out = None
+    if data.val is None:
+        (photos, held_photos), (pairs, held_pairs) = _set_aside(photos), _set_aside(pairs)
+        held_out = Sources(Pool(held_photos, _read_photo), Pool(held_pairs, Pair.read), layers)
+    return Sources(Pool(photos, _read_photo), Pool(pairs, Pair.read), layers), held_out

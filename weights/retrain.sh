@@ -1,0 +1,24 @@
+#!/bin/sh
+# Remake one shipped file under runs/. Run it in a folder that holds data/, as MODEL_CARD.md describes.
+# Usage: retrain.sh sgan|rgan|rcdnet|niqe [options for weatherfix train]
+set -eu
+name=$1
+shift
+
+if [ "$name" = niqe ]; then
+    mkdir -p runs
+    exec python - <<'PYTHON'
+from pathlib import Path
+
+from derain_cli.evaluation.niqe import Niqe
+from derain_cli.media.files import list_photos
+from derain_cli.media.images import read_rgb
+
+Niqe.fit(map(read_rgb, list_photos(Path("data/clean/train")))).save(Path("runs/niqe.npz"))
+PYTHON
+fi
+
+for kind in snow rain; do
+    [ -d "pairs/$kind" ] || weatherfix build-gt data/$kind/train/clips/*.mp4 --count 10 --out "pairs/$kind"
+done
+exec weatherfix train "$name" --recipe "$(dirname "$0")/$name.toml" "$@"
