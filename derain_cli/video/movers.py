@@ -1,0 +1,113 @@
+"""Keeping what moves in the scene where the input shows it, while the flakes in front of it still go."""
+
+import cv2
+import numpy as np
+
+from derain_cli.media.pixels import resize, shrink_to
+from derain_cli.video.low_rank import deviation, temporal_median
+
+MASK_SIDE = 640  # masks are worked out at this size, and the sizes below are in its pixels
+PERSISTENCE = (7, 15)  # frames for which a spot must differ from the background, at least and at most
+CHANCE = 1e-8  # of flakes alone covering a spot for that long, were they independent
+MARGIN = 9
+WIDEST_FLAKE = 21
+DARKEST_FLAKE = 25  # grey levels below what is behind it, for a flake that is broad or near something moving
+NEIGHBOURS = 3  # on each side
+
+
+def _disc(diameter: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter))
+
+
+def _opened(mask: np.ndarray, diameter: int) -> np.ndarray:
+    """Without whatever is thinner than `diameter`."""
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _disc(diameter), borderValue=(0,))
+
+
+def around(index: int, length: int, count: int) -> range:
+    """`length` indices, as nearly centred on `index` as 0..count allows."""
+    start = max(0, min(index - length // 2, count - length))
+    return range(start, min(count, start + length))
+
+
+def lingering(deviations: np.ndarray, threshold: float) -> list[np.ndarray]:
+    """For each frame, a mask of what differs from the background throughout the frames around it."""
+    count = len(deviations)
+    # In heavy snow, flakes follow each other over a spot by chance, so a longer stay is asked for.
+    cover = float(np.mean(deviations[:, ::4, ::4] > 1.5 * threshold))
+    stay = int(np.clip(np.log(CHANCE) / np.log(np.clip(cover, 0.01, 0.9)), *PERSISTENCE))
+    masks = []
+    for index in range(count):
+        frames = around(index, stay, count)
+        masks.append(_opened(cv2.blur(deviations[frames.start : frames.stop].min(axis=0), (3, 3)) > 1.5 * threshold, 3))
+    # Unlike such a run of flakes, an object is also nearby a little later or earlier.
+    nearby = [cv2.dilate(mask, np.ones((3 * MARGIN,) * 2, np.uint8)) for mask in masks]
+    confirmed = []
+    for index, mask in enumerate(masks):
+        others = [nearby[other] for other in (index - stay, index + stay) if 0 <= other < count]
+        confirmed.append(mask & np.bitwise_or.reduce(others) if others else mask)
+    return confirmed
+
+
+def moving_mask(slow: np.ndarray, frame: np.ndarray, background: np.ndarray, threshold: float) -> np.ndarray:
+    """Widen the `slow` mask to whole objects, and add fast ones: those too broad and too dark to be flakes."""
+    frame, background = shrink_to(frame, MASK_SIDE), shrink_to(background, MASK_SIDE)
+    bodies = _opened(deviation(frame, background) > 2 * threshold, 5)
+    darker = cv2.subtract(background, frame).max(axis=2) > DARKEST_FLAKE
+    broad = _opened(cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, _disc(3)), WIDEST_FLAKE)
+    count, labels = cv2.connectedComponents(bodies)
+    evidence = np.bincount(labels[(slow | (broad & darker)) > 0], minlength=count)
+    moving = evidence > 0.1 * np.bincount(labels.ravel())
+    moving[0] = False
+    return cv2.dilate(slow | np.take(moving, labels.astype(np.intp)), _disc(2 * MARGIN + 1))
+
+
+def _followed(frames: list[np.ndarray], here: int, scale: float) -> list[np.ndarray]:
+    """The frames warped onto frame `here` by optical flow."""
+    greys = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames])
+
+    def guide(index: int) -> np.ndarray:  # flakes would drag the flow along
+        near = around(index, 3, len(frames))
+        calm = temporal_median(greys[near.start : near.stop]) if near.start == index - 1 else greys[index]
+        return cv2.morphologyEx(calm, cv2.MORPH_OPEN, _disc(2 * round(scale) + 1))
+
+    tracker = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    tracker.setFinestScale(1 if scale < 2 else 2)
+    pixels = np.indices(greys.shape[1:], np.float32)[::-1].transpose(1, 2, 0).copy()
+    reference, followed = guide(here), list(frames)
+    for index in around(here, 2 * NEIGHBOURS + 1, len(frames)):
+        if index != here:
+            x, y = cv2.split(tracker.calc(reference, guide(index), None) + pixels)  # type: ignore[call-overload]
+            followed[index] = cv2.remap(frames[index], x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return followed
+
+
+def _consensus(frames: list[np.ndarray], here: int) -> tuple[np.ndarray, np.ndarray]:
+    """The median of the frames around `here`, and how far they typically are from it."""
+    near = [frames[index] for index in around(here, 2 * NEIGHBOURS + 1, len(frames))]
+    median = temporal_median(np.stack(near))
+    return median, temporal_median(np.stack([deviation(frame, median) for frame in near]))
+
+
+def follow_and_clean(
+    frames: list[np.ndarray], here: int, still: np.ndarray, threshold: float, scale: float
+) -> np.ndarray:
+    """Frame `here` with its flakes replaced by what the other frames agree is behind them.
+
+    `still` is the background, and `scale` the number of pixels in one mask pixel.
+    """
+    frame = frames[here]
+    height, width = frame.shape[:2]
+    (behind, doubt), (unmoved, unmoved_doubt) = (
+        _consensus(_followed(frames, here, scale), here),
+        _consensus(frames, here),
+    )
+    flow_misled = cv2.blur(unmoved_doubt, (5, 5)) <= cv2.blur(doubt, (5, 5))
+    behind, doubt = np.where(flow_misled[..., None], unmoved, behind), np.where(flow_misled, unmoved_doubt, doubt)
+    # No flake is in front of a pixel that shows the background, or that is much darker than its past and future.
+    possible = (deviation(frame, still) > threshold) & (cv2.subtract(behind, frame).max(axis=2) < DARKEST_FLAKE)
+    flakes = (possible & (deviation(frame, behind) > 2 * (threshold + doubt.astype(np.float32)))).astype(np.uint8)
+    # A broad difference is an object that the flow lost.
+    lost = _opened(resize(flakes, max(1, round(height / scale)), max(1, round(width / scale))), WIDEST_FLAKE)
+    replace = cv2.dilate(flakes, _disc(5)) > resize(cv2.dilate(lost, _disc(MARGIN)), height, width)
+    return np.where((replace & possible)[..., None], behind, frame)
