@@ -1,0 +1,51 @@
+"""The `weatherfix` command. Commands import the library when they run, so help and usage errors are instant."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from derain_cli import __version__
+from derain_cli.cli import build_gt, evaluate, models, restore, synth, train
+from derain_cli.cli.output import print_error, silence_libraries
+from derain_cli.errors import UsageError, WeatherfixError, describe
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command("restore")(restore.restore)
+app.command("train")(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command("build-gt")(build_gt.build_gt)
+app.command("synth")(synth.synth)
+app.command("models")(models.models)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"weatherfix {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def weatherfix(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Remove rain and snow from photos and videos."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        return app(arguments or ["--help"], prog_name="weatherfix", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        print_error(f"{' '.join(error.format_message().split())} (see --help)")
+        return 2
+    except (WeatherfixError, OSError, MemoryError) as error:
+        print_error(describe(error))
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up, as after Ctrl-C
+    silence_libraries()
+    sys.exit(run(sys.argv[1:]))

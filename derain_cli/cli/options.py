@@ -1,0 +1,17 @@
+"""Options that mean the same in every command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from derain_cli.options import Kind, Precision, SideBySide
+
+KindOption = Annotated[Kind | None, Option("--kind", help="The weather; selects its default model.")]
+Device = Annotated[str, Option("--device", help="auto, cpu, mps, cuda or cuda:N.")]
+PrecisionOption = Annotated[Precision, Option("--precision", help="auto is half precision where it is native.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]
+Json = Annotated[bool, Option("--json", help="Print results on stdout, one JSON object a line.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
+Targets = Annotated[Path | None, Option("--targets", help="The folder of targets, if it is apart from the inputs.")]
+SideBySideOption = Annotated[SideBySide | None, Option("--side-by-side", help="Each file holds both halves of a pair.")]

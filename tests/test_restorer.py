@@ -1,0 +1,150 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from helpers import photo, weathered
+from hypothesis import given
+from hypothesis import strategies as st
+
+from derain_cli import Restorer
+from derain_cli.evaluation.evaluate import evaluate
+from derain_cli.evaluation.scoring import Protocol
+from derain_cli.media.images import read_rgb
+from derain_cli.media.pixels import peak_of
+from derain_cli.models.registry import REGISTRY
+from derain_cli.restore.runner import Runner
+from derain_cli.restore.tiling import spans
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture(scope="module")
+def snow():
+    return Restorer(kind="snow")
+
+
+@given(st.integers(1, 5000), st.integers(16, 700), st.integers(0, 100), st.sampled_from([1, 8, 16]))
+def test_spans_cover_every_pixel_once(length, tile, halo, multiple):
+    pixels = np.arange(length)
+    tiles = spans(length, tile, halo, multiple)
+    assert np.array_equal(np.concatenate([pixels[span.read][span.keep] for span in tiles]), pixels)
+    assert np.array_equal(np.concatenate([pixels[span.write] for span in tiles]), pixels)
+    assert all(span.read.start % multiple == 0 for span in tiles)
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.sampled_from(["uint8", "uint16", "float32", "float64"]))
+def test_any_array_comes_back_in_kind(snow, height, width, dtype):
+    rgb = (photo(height, width) / 255 * peak_of(dtype)).astype(dtype)[:, ::-1]
+    rgb.flags.writeable = False
+    restored = snow(rgb)
+    assert (restored.shape, restored.dtype) == (rgb.shape, rgb.dtype)
+    assert np.abs(restored / peak_of(dtype) - rgb / peak_of(dtype)).mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    "bad", [np.zeros((4, 4)), np.zeros((0, 4, 3)), np.zeros((4, 4, 3), int), np.ones((4, 4, 3)) * 9]
+)
+def test_wrong_arrays_are_refused(snow, bad):
+    with pytest.raises(ValueError, match=r"expected|0\.\.1"):
+        snow(bad)
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_shipped_models_remove_weather_and_tile_invisibly(name):
+    clean = photo(400, 600)
+    rgb = weathered(clean, REGISTRY[name].kind)
+    whole = Restorer(model=name, tile=1000)(rgb)
+    assert cv2.PSNR(whole, clean) > cv2.PSNR(rgb, clean) + 2
+    assert cv2.PSNR(whole, Restorer(model=name, tile=128)(rgb)) >= 50
+    assert cv2.PSNR(whole, Restorer(model=name, precision="float32")(rgb)) >= 50
+
+
+def test_large_pictures_lose_large_flakes_at_any_depth(snow):
+    clean, rgb = (
+        cv2.resize(p, (1800, 1200), interpolation=cv2.INTER_CUBIC)
+        for p in (photo(200, 300), weathered(photo(200, 300)))
+    )
+    restored = snow(rgb)
+    assert cv2.PSNR(restored, clean) > cv2.PSNR(rgb, clean) + 2
+    deep = snow(rgb.astype(np.uint16) * 257)
+    assert cv2.PSNR(restored, (deep / 257).round().astype(np.uint8)) > 48
+
+
+def test_a_16_bit_gradient_gets_no_bands(snow):
+    ramp = np.broadcast_to(np.linspace(30000, 34000, 512).astype(np.uint16)[None, :, None], (128, 512, 3))
+    steps = np.diff(snow(ramp)[32:-32, 32:-32].astype(int), axis=1)
+    assert np.abs(steps).max() < 128  # half a step of 8 bits
+
+
+def test_strength_scales_the_change(snow):
+    rgb = weathered(photo(64, 64))
+    assert np.array_equal(Restorer("snow", strength=0)(rgb), rgb)
+    np.testing.assert_allclose(Restorer("snow", strength=0.5)(rgb), (snow(rgb) / 2 + rgb / 2), atol=0.5)
+
+
+def test_running_out_of_memory_retries_with_smaller_tiles():
+    class Cramped(torch.nn.Module):
+        halo, size_multiple = 8, 1
+
+        def forward(self, picture):
+            if picture.shape[3] > 200:
+                raise torch.OutOfMemoryError
+            return 1 - picture
+
+    rgb = photo(50, 600)
+    assert np.array_equal(Runner(Cramped(), torch.device("cpu"), torch.float32, 1024)(rgb), 255 - rgb)
+
+
+@pytest.mark.parametrize("kind", ["snow", "rain"])
+def test_the_examples_are_restored(cli, kind):
+    cli(f"restore --kind {kind} --compare both.png", EXAMPLES / f"{kind}.jpg", "out.png").assert_ok()
+    before, after, both = (read_rgb(Path(path)) for path in (EXAMPLES / f"{kind}.jpg", "out.png", "both.png"))
+    assert cv2.PSNR(before, after) < 35
+    assert np.array_equal(both[:, : before.shape[1]], before)
+    assert np.array_equal(both[:, -before.shape[1] :], after)
+
+
+def test_explain_shows_every_stage(cli, photos):
+    cli("restore --kind rain photos/0.png out.png --explain why").assert_refused(2, "rcdnet")
+    cli("restore --model rcdnet photos/0.png out.png --explain why").assert_ok()
+    stages = range(1, REGISTRY["rcdnet"].sizes["small"]["stages"] + 1)
+    expected = {f"stage-{stage:02d}-{layer}" for stage in stages for layer in ("background", "rain")}
+    expected |= {"stage-00-background", "final-background", "rain-maps", "kernels"}
+    assert {path.stem for path in Path("why").iterdir()} == expected
+    assert cv2.PSNR(read_rgb(Path("why/final-background.png")), read_rgb(Path("out.png"))) > 48
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("[run(line.split()) for line in ('--help', '--version', 'restore --help', 'models', 'restore a b')]", "torch"),
+        ("import derain_cli.training.loop", "av"),
+    ],
+)
+def test_heavy_libraries_load_only_when_needed(code, absent):
+    program = f"import sys; from derain_cli.cli import run; {code}; sys.exit({absent!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "folder", "least"),
+    [
+        ("sgan", "snow/test/real", 0.7),
+        ("rgan", "rain/test/Rain100L", 32.5 - 26.9),
+        ("rcdnet", "rain/test/Rain100L", 31 - 26.9),
+    ],
+)
+def test_shipped_models_gain_on_public_sets(data, model, folder, least):
+    scores = [row.scores["psnr"] for row in evaluate(data / folder, [model]).rows]
+    assert np.mean(scores[1::2]) - np.mean(scores[::2]) >= least
+
+
+@pytest.mark.parametrize("model", REGISTRY)
+def test_shipped_models_leave_clean_photos_alone(data, model):
+    kodak = data / "clean/test/kodak"
+    rows = evaluate(kodak, [model], targets=kodak, protocol=Protocol(psnr_cap=60)).rows
+    assert np.mean([row.scores["psnr"] for row in rows[1::2]]) >= 42

@@ -1,0 +1,187 @@
+import json
+import math
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import photo, torchrun
+
+from derain_cli.errors import UsageError
+from derain_cli.media.images import read_rgb
+from derain_cli.models.registry import REGISTRY, WEIGHTS_FOLDER
+from derain_cli.models.weights import load_model
+from derain_cli.training import validation
+from derain_cli.training.learner import Learner, starting_model
+from derain_cli.training.loop import train
+from derain_cli.training.recipe import load_recipe
+from derain_cli.weather.compose import lift_opacity
+
+TINY = "--clean photos --patch 32 --batch 2 --device cpu"
+
+
+@pytest.fixture(autouse=True)
+def short_validation(monkeypatch):
+    monkeypatch.setattr(validation, "HELD_OUT_PATCHES", 4)
+
+
+def learner(name, **settings):
+    recipe = load_recipe(None, model=name, data={"clean": ["unused"]}, **settings)
+    return Learner(starting_model(recipe), recipe, torch.device("cpu"))
+
+
+def tiny_batch(side=32):
+    clean = photo(side, side)
+    marked = clean.copy()
+    marked[2:14, 5] = marked[4:9, 11] = 255
+    return torch.from_numpy(np.array([[marked, clean]]))
+
+
+def same_weights(first, second):
+    states = [load_model(Path(folder, "last.safetensors")).network.state_dict() for folder in (first, second)]
+    return all(torch.equal(states[0][key], states[1][key]) for key in states[0])
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_small_models_overfit_a_batch(name):
+    student = learner(name)
+    losses = [student.step(tiny_batch(), 3e-3 * min(1, (70 - step) / 30), False) for step in range(70)]
+    assert losses[-1] < losses[0] / 3
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *((name, {"size": "paper", "optimiser": {"name": "adam"}}) for name in REGISTRY),
+        ("sgan", {"network": {"inception_blocks": 0}}),
+        ("rgan", {"network": {"refiner_blocks": 0}}),
+        ("rcdnet", {"network": {"stages": 1}}),
+    ],
+)
+def test_paper_sizes_and_ablations_take_a_full_step(name, settings):
+    student = learner(name, **settings)
+    weight = next(student.model.network.parameters())
+    before = weight.clone()
+    assert math.isfinite(student.step(tiny_batch(48), 1e-4, True))
+    assert not torch.equal(weight, before)
+
+
+@pytest.mark.parametrize(
+    ("name", "stop_at", "sent"), [("sgan", 2, signal.SIGINT), ("rgan", 5, signal.SIGTERM), ("rcdnet", 3, signal.SIGINT)]
+)
+def test_a_stopped_run_resumes_exactly(cli, photos, name, stop_at, sent):
+    Path("recipe.toml").write_text("[loss]\nadversarial_share = 0.5\n")
+    cli(f"train {name} {TINY} --recipe recipe.toml --steps 6 --out straight").assert_ok()
+
+    def stop(status):
+        if status.step == stop_at - 1:
+            os.kill(os.getpid(), sent)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(load_recipe(Path("straight/recipe.toml")), Path("parts"), "cpu", progress=stop)
+    assert load_model("parts/last.safetensors").training["step"] == stop_at
+    cli(f"train {name} --resume --out parts --device cpu").assert_ok()
+    assert same_weights("straight", "parts")
+
+
+@pytest.mark.parametrize("first", [1, 4, 7])
+def test_a_finished_run_extends_exactly(cli, photos, first):
+    cli(f"train sgan {TINY} --steps 9 --out straight").assert_ok()
+    cli(f"train sgan {TINY} --steps {first} --out parts").assert_ok()
+    cli("train sgan --resume --steps 9 --out parts --device cpu").assert_ok()
+    assert same_weights("straight", "parts")
+
+
+def test_a_run_folder_serves_restore_and_is_protected(cli, photos):
+    cli("synth --kind snow photos pairs").assert_ok()
+    line = f"train sgan {TINY} --pairs pairs --layers photos --val pairs --init sgan --minutes 0.01"
+    assert "dB" in cli(line).assert_ok().err
+    assert json.loads(Path("runs/sgan/log.jsonl").read_text())["val_psnr"] > 20
+    assert list(Path("runs/sgan/samples").iterdir())
+    for name in ("best", "last"):
+        cli(f"restore --model runs/sgan/{name}.safetensors photos/0.png {name}.png").assert_ok()
+    cli(line).assert_refused(1, "--resume")
+    cli("train sgan --resume --size paper").assert_refused(2, "size")
+    cli("train sgan --resume --patch 16").assert_refused(2, "at least 24")
+
+
+def test_a_diverging_run_keeps_its_last_good_weights(cli, photos):
+    Path("recipe.toml").write_text("validate_every = 1\n")
+    finished = cli(f"train sgan {TINY} --recipe recipe.toml --steps 50 --learning-rate 1e9 --quiet")
+    finished.assert_refused(1, "not finite")
+    state = torch.load("runs/sgan/checkpoint.ckpt", weights_only=True)["learner"]["network"]
+    assert all(tensor.isfinite().all() for tensor in state.values())
+
+
+def test_two_processes_train_like_one_with_both_batches(cli, photos):
+    cli("synth --kind rain photos pairs").assert_ok()
+    line = f"train rgan {TINY} --val pairs --steps 3"
+    torchrun(f"{line} --out two")
+    cli(f"{line} --out one").assert_ok()
+    assert load_model("two/last.safetensors").training["processes"] == 2
+    assert len(Path("two/log.jsonl").read_text().splitlines()) == 1
+    assert not same_weights("one", "two")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("stepz = 3", "stepz: unknown setting"),
+        ("steps = true", "steps"),
+        ("[loss]\nl1 = -1", "loss.l1"),
+        ("[loss]\nl1 = nan", "loss.l1"),
+        ("[network]\nstages = 3", "sgan has no setting network.stages"),
+        ("steps = 3\nminutes = 1", "not both"),
+        ("model = 'rgan'", "recipe for rgan"),
+        ("data = 3", "data"),
+        ("steps = ", "not valid TOML"),
+    ],
+)
+def test_bad_recipes_name_the_cause(tmp_path, text, cause):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(UsageError, match=cause):
+        load_recipe(tmp_path / "r.toml", model="sgan", data={"clean": ["photos"]})
+
+
+def test_flags_override_a_recipe_saved_on_windows(tmp_path):
+    path = tmp_path / "r.toml"
+    path.write_bytes("\ufeffsteps = 5\r\n[data]\r\nclean = ['C:\\Fotos ❄']\r\nbatch = 3\r\n".encode())
+    recipe = load_recipe(path, model="sgan", minutes=2.0, data={"patch": 32, "batch": None})
+    assert (recipe.steps, recipe.minutes, recipe.data.patch, recipe.data.batch) == (None, 2, 32, 3)
+    path.write_text(recipe.to_toml(), encoding="utf-8")
+    assert load_recipe(path) == recipe
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_shipped_recipes_are_those_that_made_the_weights(name):
+    recipe = load_recipe(WEIGHTS_FOLDER / f"{name}.toml")
+    assert recipe.model_dump(mode="json", exclude_none=True) == load_model(name).training["recipe"]
+
+
+@pytest.mark.parametrize("kind", ["snow", "rain"])
+def test_synth_depends_on_its_seed_alone(cli, photos, kind):
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        cli(f"synth --kind {kind} photos {out} --seed {seed}").assert_ok()
+    a, b, c = (read_rgb(Path(out, "input/0.png")) for out in "abc")
+    assert np.array_equal(a, b)
+    assert not np.array_equal(a, c)
+    assert np.array_equal(read_rgb(Path("a/target/0.png")), read_rgb(photos / "0.png"))
+
+
+def test_overwrite_never_deletes_the_users_own_files(cli, photos):
+    cli("synth --kind snow photos photos --overwrite").assert_refused(1, "would be lost")
+    cli("synth --kind snow photos pairs").assert_ok()
+    cli("synth --kind snow photos pairs --overwrite").assert_ok()
+    cli("synth --kind snow pairs/target pairs --overwrite").assert_refused(1, "would be lost")
+    assert len(list(photos.iterdir())) == 3
+
+
+def test_lifting_takes_flakes_and_leaves_noise():
+    target = photo(64, 64) / np.float32(510)
+    seen = target + np.random.default_rng(0).normal(0, 2 / 255, target.shape).astype(np.float32)
+    seen[20:26, 20:26] = (seen[20:26, 20:26] + 1) / 2
+    opacity = lift_opacity(seen, target)
+    assert opacity[21:25, 21:25].min() > 0.45
+    assert opacity[35:].max() < 0.01
