@@ -136,13 +136,21 @@ def test_a_truncated_video_is_an_error(cli, name, share):
     assert [path.name for path in Path().iterdir()] == [name]
 
 
-def test_a_corrupt_video_is_an_error(cli):
-    ffmpeg("-f lavfi -i testsrc2=s=320x240:d=3:r=10 in.mp4")
-    data = bytearray(Path("in.mp4").read_bytes())
-    data[len(data) // 2 : len(data) // 2 + 600] = np.random.default_rng(0).bytes(600)
-    Path("in.mp4").write_bytes(data)
-    cli(f"{COPY} in.mp4 out.mp4").assert_refused(1, "in.mp4", "corrupt")
-    assert not Path("out.mp4").exists()
+@pytest.mark.parametrize("name", ["in.mp4", "in.webm", "in.mkv", "in.avi", "in.ts"])
+def test_a_video_with_a_hole_is_an_error(cli, name):
+    ffmpeg("-f lavfi -i testsrc2=s=160x120:d=6:r=10 -g 10", name)
+    data = bytearray(Path(name).read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 4000] = bytes(4000)
+    Path(name).write_bytes(data)
+    cli(f"{COPY} {name} out.mkv").assert_refused(1, name, "corrupt")
+    assert not Path("out.mkv").exists()
+
+
+def test_a_container_that_is_only_read_becomes_matroska(cli):
+    Path("old").mkdir()
+    ffmpeg(f"{BARS} {TONE} old/in.flv")
+    cli(f"{COPY} old out").assert_ok()
+    assert timestamps("out/in.mkv") == pytest.approx(timestamps("old/in.flv"))
 
 
 def test_videos_from_real_devices(cli, data):

@@ -1,5 +1,9 @@
 """The `weatherfix` command. Commands import the library when they run, so help and usage errors are instant."""
 
+import ctypes
+import gc
+import io
+import platform
 import signal
 import sys
 from typing import Annotated
@@ -47,5 +51,19 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up, as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr is, for names outside the locale
     silence_libraries()
-    sys.exit(run(sys.argv[1:]))
+    _tune_memory()
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would comb through all of torch on its way out
+    sys.exit(status)
+
+
+def _tune_memory() -> None:
+    gc.set_threshold(20_000)  # importing torch otherwise sets off hundreds of collections
+    if platform.libc_ver()[0] == "glibc":
+        # By default each tile's buffers go back to the kernel, and faulting them in again costs a sixth of the time.
+        set_option, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        set_option(mmap_threshold, 32 << 20)
+        set_option(trim_threshold, 256 << 20)

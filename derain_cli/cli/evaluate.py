@@ -30,7 +30,7 @@ def evaluate(
     precision: PrecisionOption = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Score models, or another tool's results, beside the unprocessed input."""
+    """Score models or another tool's results on a data set."""
     if csv and report and csv.resolve() == report.resolve():
         raise UsageError(f"{csv}: cannot be both --csv and --report")
     for path in filter(None, (csv, report)):

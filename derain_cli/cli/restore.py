@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 def restore(
-    sources: Annotated[list[Path], Argument(help="Photos, videos or folders; - reads one image from stdin.")],
+    sources: Annotated[
+        list[Path], Argument(readable=False, help="Photos, videos or folders; - reads one image from stdin.")
+    ],
     destination: Annotated[str, Argument(help="A file, a folder, or - for stdout.")],
     kind: KindOption = None,
     model: Annotated[str | None, Option(help="A name from `weatherfix models`, or a weights file.")] = None,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from derain_cli.errors import UsageError, WeatherfixError
 
@@ -26,10 +27,12 @@ VIDEO_CONTAINERS = {
     ".webm": "webm",
     ".avi": "avi",
 }
-MEDIA_SUFFIXES = IMAGE_FORMATS.keys() | VIDEO_CONTAINERS.keys()
+VIDEO_SUFFIXES = VIDEO_CONTAINERS.keys() | {".3gp", ".flv", ".mpeg", ".mpg", ".mxf", ".ogv", ".wmv"}  # read only
+MEDIA_SUFFIXES = IMAGE_FORMATS.keys() | VIDEO_SUFFIXES
 HEIF_SIGNATURE = re.compile(rb".{4}ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)
 IMAGE_SIGNATURE = re.compile(
-    rb"\xff\xd8|\x89PNG|GIF8|BM|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|.{4}ftypavi[fs]|" + HEIF_SIGNATURE.pattern, re.DOTALL
+    rb"\xff\xd8|\x89PNG|GIF8|BM.{4}\0{4}|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|.{4}ftypavi[fs]|" + HEIF_SIGNATURE.pattern,
+    re.DOTALL,
 )
 VIDEO_SIGNATURE = re.compile(rb".{4}ftyp|\x1aE\xdf\xa3|RIFF.{4}AVI ", re.DOTALL)
 
@@ -46,15 +49,17 @@ def video_container(path: Path) -> str:
     return VIDEO_CONTAINERS[path.suffix.lower()]
 
 
-def is_video(path: Path) -> bool:
+def media_type(path: Path) -> Literal["photo", "video"] | None:
     """By the first bytes where they tell, since extensions are often wrong; otherwise by the name."""
     head = b""
     if path.is_file():  # reading a pipe would use it up
         with suppress(OSError), path.open("rb") as file:
             head = file.read(12)
     if IMAGE_SIGNATURE.match(head):
-        return False
-    return bool(VIDEO_SIGNATURE.match(head)) or path.suffix.lower() in VIDEO_CONTAINERS
+        return "photo"
+    if VIDEO_SIGNATURE.match(head) or path.suffix.lower() in VIDEO_SUFFIXES:
+        return "video"
+    return "photo" if path.suffix.lower() in IMAGE_FORMATS else None
 
 
 def list_files(

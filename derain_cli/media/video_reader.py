@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import av.logging
 import numpy as np
 from av.container import InputContainer
 from av.sidedata.sidedata import Type as SideData
@@ -41,14 +42,30 @@ class Frame:
         return self.decoded.to_ndarray(format="gray", width=side, height=side, interpolation="AREA", threads=1)
 
 
+@contextmanager
+def _logged_errors() -> Iterator[list[tuple[int, str, str]]]:
+    level, skipping = av.logging.get_level(), av.logging.get_skip_repeated()
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as errors:
+            yield errors
+    finally:
+        av.logging.set_level(level)
+        av.logging.set_skip_repeated(skipping)
+
+
 class VideoReader:
     """The part of a video from `start`, for `duration` seconds. Opening it checks that the file is whole."""
 
     def __init__(self, path: Path, start: float = 0, duration: float | None = None) -> None:
         self.path = path
-        with self.open() as (container, stream):
+        with _logged_errors() as complaints, self.open() as (container, stream):
             self.time_base = stream.time_base or Fraction(1)
             self._stamps = self._scan(container, stream)
+        # This reader skips over damage, and only its log tells.
+        if any(source == "matroska,webm" for _, source, _ in complaints):
+            raise self._damaged("a part cannot be read")
         with self.open() as (container, stream):
             first = next(container.decode(stream), None)
             if first is None or not self._stamps:

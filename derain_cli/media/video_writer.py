@@ -50,7 +50,8 @@ def _choose_encoding(container: str, source_codec: str, first: av.VideoFrame, de
 def _planes(frame: av.VideoFrame) -> list[np.ndarray]:
     """Views of a planar frame's samples."""
     dtype = np.uint8 if frame.format.components[0].bits == 8 else np.uint16
-    return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
+    planes: Any = frame.planes  # they are buffers, which their type stubs do not say
+    return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in planes]
 
 
 class VideoWriter:

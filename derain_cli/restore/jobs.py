@@ -10,8 +10,8 @@ from derain_cli.media.files import (
     IMAGE_FORMATS,
     MEDIA_SUFFIXES,
     VIDEO_CONTAINERS,
-    is_video,
     list_files,
+    media_type,
     video_container,
 )
 
@@ -27,7 +27,7 @@ class Job:
 
     @property
     def is_video(self) -> bool:
-        return self.source != STREAM and is_video(self.source)
+        return self.source != STREAM and media_type(self.source) == "video"
 
 
 def plan_jobs(
@@ -59,7 +59,9 @@ def plan_jobs(
     existing = {job.output for job in jobs if job.output != STREAM and job.output.exists()}
     if existing and not (overwrite or skip_existing):
         others = f" (and {len(existing) - 1} more)" if len(existing) > 1 else ""
-        raise WeatherfixError(f"{min(existing)}{others}: already exists; pass --skip-existing or --overwrite")
+        # With `restore *.jpg` and two files, the "output" is a photo that the user meant as an input.
+        hint = " to replace it. If it is an input too, name a folder after it" if target in existing else ""
+        raise WeatherfixError(f"{min(existing)}{others}: already exists; pass --skip-existing, or --overwrite{hint}")
     return [Job(job.source, job.output, job.format, skip_existing and job.output in existing) for job in jobs]
 
 
@@ -93,7 +95,7 @@ def _folder_jobs(sources: list[Path], folder: Path, recursive: bool, suffix: str
         raise WeatherfixError(f"{sources[0]}: no photos or videos found" + ("" if recursive else "; try --recursive"))
     jobs = []
     for source, name in found:
-        if is_video(source):
+        if media_type(source) == "video":
             known = name.suffix.lower() in VIDEO_CONTAINERS
             jobs.append(Job(source, folder / (name if known else name.with_suffix(".mkv"))))
         else:
@@ -103,7 +105,7 @@ def _folder_jobs(sources: list[Path], folder: Path, recursive: bool, suffix: str
 
 
 def _looks_like_media(path: Path) -> bool:
-    return path.suffix.lower() in MEDIA_SUFFIXES and not path.name.startswith(".")
+    return media_type(path) is not None and not path.name.startswith(".")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -12,7 +12,7 @@ from derain_cli.models.devices import autocast
 from derain_cli.models.network import Network
 from derain_cli.restore.tiling import spans
 
-CPU_TILE = 640
+CPU_TILE = 1024  # smaller tiles gain less from the cache than they lose to their halos
 GPU_TILE = 2048
 SMALLEST_TILE = 128
 
@@ -37,9 +37,10 @@ class Runner:
     def _run_tiles(self, rgb: np.ndarray, tile: int) -> np.ndarray:
         restored = np.empty(rgb.shape, rgb.dtype)
         peak = peak_of(rgb.dtype)
+        carrier = np.uint8 if rgb.dtype == np.uint8 else np.float32  # types that every device has
         axes = [spans(length, tile, self.network.halo, self.network.size_multiple) for length in rgb.shape[:2]]
         for rows, columns in product(*axes):
-            pixels = torch.from_numpy(rgb[rows.read, columns.read].copy())
+            pixels = torch.from_numpy(rgb[rows.read, columns.read].astype(carrier, order="C"))
             picture = pixels.to(self.device).float().div_(peak)
             output = self._forward(picture)[rows.keep, columns.keep].clamp_(0, 1)
             if peak > 1:
