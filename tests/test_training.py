@@ -16,7 +16,9 @@ from derain_cli.models.weights import load_model
 from derain_cli.training import validation
 from derain_cli.training.learner import Learner, starting_model
 from derain_cli.training.loop import train
+from derain_cli.training.patches import Patches
 from derain_cli.training.recipe import load_recipe
+from derain_cli.training.sources import load_sources
 from derain_cli.weather.compose import lift_opacity
 
 TINY = "--clean photos --patch 32 --batch 2 --device cpu"
@@ -115,14 +117,19 @@ def test_a_diverging_run_keeps_its_last_good_weights(cli, photos):
     assert all(tensor.isfinite().all() for tensor in state.values())
 
 
-def test_two_processes_train_like_one_with_both_batches(cli, photos):
+def test_two_processes_train_on_the_mean_of_their_batches(cli, photos):
     cli("synth --kind rain photos pairs").assert_ok()
-    line = f"train rgan {TINY} --val pairs --steps 3"
-    torchrun(f"{line} --out two")
-    cli(f"{line} --out one").assert_ok()
-    assert load_model("two/last.safetensors").training["processes"] == 2
+    torchrun(f"train rgan {TINY} --val pairs --steps 1 --out two")
+    recipe = load_recipe(Path("two/recipe.toml"))
+    patches = Patches(load_sources(recipe.data)[0], recipe, "rain", recipe.seed)
+    gradients = []
+    for rank in (0, 1):
+        alone = Learner(starting_model(recipe), recipe, torch.device("cpu"))
+        alone.step(torch.from_numpy(patches[rank]), 0, True)
+        gradients.append(alone.state()["Adam"]["state"][0]["exp_avg"])
+    together = torch.load("two/checkpoint.ckpt", weights_only=True)["learner"]["Adam"]["state"][0]["exp_avg"]
+    assert (together - sum(gradients) / 2).norm() < 0.1 * (gradients[0] - gradients[1]).norm()
     assert len(Path("two/log.jsonl").read_text().splitlines()) == 1
-    assert not same_weights("one", "two")
 
 
 @pytest.mark.parametrize(
@@ -173,7 +180,8 @@ def test_synth_depends_on_its_seed_alone(cli, photos, kind):
 def test_overwrite_never_deletes_the_users_own_files(cli, photos):
     cli("synth --kind snow photos photos --overwrite").assert_refused(1, "would be lost")
     cli("synth --kind snow photos pairs").assert_ok()
-    cli("synth --kind snow photos pairs --overwrite").assert_ok()
+    cli("synth --kind snow photos/1.png pairs --overwrite").assert_ok()
+    assert {path.name for path in Path("pairs").rglob("*")} == {"input", "target", "1.png", "manifest.json"}
     cli("synth --kind snow pairs/target pairs --overwrite").assert_refused(1, "would be lost")
     assert len(list(photos.iterdir())) == 3
 

@@ -1,5 +1,6 @@
 """Keeping torchrun's processes in step. In a plain run these do nothing."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,8 @@ def process_group(device: torch.device) -> Iterator[None]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
+    # Optimisers import this later, when its default arguments would keep the group and its threads alive into exit.
+    importlib.import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield

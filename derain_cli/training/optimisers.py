@@ -16,6 +16,8 @@ class Muon(torch.optim.Optimizer):
     """
 
     MOMENTUM = 0.95
+    # The same for every layer: scaled by fan-in, as is usual, it swells the wide layers until their ReLUs die.
+    SPECTRAL_STEP = 2.4
 
     def __init__(self, filters: list[nn.Parameter], weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(filters, {"lr": 0.0, "weight_decay": weight_decay})
@@ -30,9 +32,8 @@ class Muon(torch.optim.Optimizer):
                 momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - self.MOMENTUM)
                 update = weight.grad.lerp(momentum, self.MOMENTUM).permute(0, 2, 3, 1)
                 matrix = _orthogonalise(update.flatten(1).to(self.dtype))
-                size = 0.2 * max(matrix.shape) ** 0.5  # as large as Adam's update, so one learning rate serves both
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(matrix.reshape(update.shape).permute(0, 3, 1, 2), alpha=group["lr"] * size)
+                weight.sub_(matrix.reshape(update.shape).permute(0, 3, 1, 2), alpha=group["lr"] * self.SPECTRAL_STEP)
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
