@@ -87,6 +87,12 @@ def test_an_output_folder_inside_the_input_is_not_read_back(cli, photos):
     assert tree("photos/clean") == ["0.png", "1.png", "2.png"]
 
 
+def test_a_pipe_is_never_replaced(cli, photos):
+    os.mkfifo("pipe.png")
+    cli(f"{SNOW} photos/0.png pipe.png --overwrite").assert_refused(1, "never replaced")
+    assert Path("pipe.png").is_fifo()
+
+
 def test_a_full_disk_leaves_the_old_output(cli, photos, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -16,6 +16,7 @@ from derain_cli.evaluation.scoring import Protocol
 from derain_cli.media.images import read_rgb
 from derain_cli.media.pixels import peak_of
 from derain_cli.models.registry import REGISTRY
+from derain_cli.restore.coarse_to_fine import coarse_to_fine
 from derain_cli.restore.runner import Runner
 from derain_cli.restore.tiling import spans
 
@@ -72,6 +73,13 @@ def test_large_pictures_lose_large_flakes_at_any_depth(snow):
     assert cv2.PSNR(restored, clean) > cv2.PSNR(rgb, clean) + 2
     deep = snow(rgb.astype(np.uint16) * 257)
     assert cv2.PSNR(restored, (deep / 257).round().astype(np.uint8)) > 48
+
+
+@pytest.mark.parametrize("shape", [(1301, 1202), (1, 1_600_000), (1_600_000, 1)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_coarse_passes_that_change_nothing_keep_every_pixel(shape, dtype):
+    rgb = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(*shape, 3), dtype=dtype)
+    assert np.array_equal(coarse_to_fine(np.copy, rgb), rgb)
 
 
 def test_a_16_bit_gradient_gets_no_bands(snow):

@@ -16,9 +16,9 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def _draft_for(path: Path) -> Iterator[Path]:
-    """A hidden name beside `path`, removed afterwards. Write errors are reported under the final name."""
-    draft = path.absolute().with_name(f".weatherfix-{secrets.token_hex(6)}.part")
+def _draft_for(path: Path, folder: Path) -> Iterator[Path]:
+    """A hidden name in `folder`, removed afterwards. Write errors are reported under the final name."""
+    draft = folder.absolute() / f".weatherfix-{secrets.token_hex(6)}.part"
     try:
         draft.parent.mkdir(parents=True, exist_ok=True)
         yield draft
@@ -34,7 +34,9 @@ def _draft_for(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds."""
-    with _draft_for(path) as draft:
+    if path.exists() and not path.is_file():
+        raise WeatherfixError(f"{path}: is a folder, device or pipe, which is never replaced; choose another name")
+    with _draft_for(path, path.parent) as draft:
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
@@ -45,13 +47,23 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield a temporary folder that becomes `path`, replacing any folder there, if the block succeeds."""
-    with _draft_for(path) as draft, _draft_for(path) as replaced:
+    """Yield a temporary folder whose contents become those of `path` if the block succeeds."""
+    if not path.exists():
+        with _draft_for(path, path.parent) as draft:
+            draft.mkdir()
+            yield draft
+            draft.rename(path)
+        return
+    # A folder that exists may be a mount point or someone's working folder, so it stays and its entries are swapped.
+    old_entries = list(path.iterdir())
+    with _draft_for(path, path) as draft, _draft_for(path, path) as replaced:
         draft.mkdir()
+        replaced.mkdir()
         yield draft
-        if path.exists():
-            path.rename(replaced)
-        draft.rename(path)
+        for entry in old_entries:
+            entry.rename(replaced / entry.name)
+        for entry in list(draft.iterdir()):
+            entry.rename(path / entry.name)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -138,7 +138,7 @@ def write_pairs(folder: Path, sources: list[Path], overwrite: bool, **settings: 
     if folder.exists() and any(folder.iterdir()):
         refuse_existing(folder, overwrite)
         _refuse_foreign_files(folder, sources)
-    with atomic_folder(folder.resolve()) as draft:
+    with atomic_folder(folder) as draft:
         writer = PairWriter(draft)
         yield writer
         manifest = {"format": FORMAT, "version": FORMAT_VERSION, "settings": settings, "pairs": writer.records}

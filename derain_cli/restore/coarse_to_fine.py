@@ -7,23 +7,36 @@ import numpy as np
 
 from derain_cli.media.pixels import peak_of, resize
 
-TRAINED_SIDE = 1400  # up to about this length, a picture's weather is of the sizes that the networks know
+MOST_PIXELS_AT_ONE_SCALE = 1_500_000  # up to about here, a picture's weather is of the sizes that the networks know
 STEP = 3
-BAND_ROWS = 64  # the change is widened a band at a time, so that no full-size float array is needed
+OPAQUE_CHANGE = 0.12  # behind a change this large, fine detail is the flake's and not the scene's
+BAND_ROWS = 48  # of the reduced picture; working in bands needs no full-size float array
+CUBIC_REACH = 2
 
 
 def coarse_to_fine(run: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray) -> np.ndarray:
-    """Restore a reduced copy, carry only its change up to `rgb`, then restore that. Detail is never resampled."""
+    """Restore a reduced copy, carry its change up to `rgb`, then restore that."""
     height, width = rgb.shape[:2]
-    if (height * width) ** 0.5 <= TRAINED_SIDE or min(height, width) < STEP:
+    if height * width <= MOST_PIXELS_AT_ONE_SCALE:
         return run(rgb)
-    small = resize(rgb, height // STEP, width // STEP)
-    change = np.subtract(coarse_to_fine(run, small), small, dtype=np.float32)
-    corrected = np.empty_like(rgb)
-    peak = peak_of(rgb.dtype)
-    rows = cv2.resize(change, (small.shape[1], height), interpolation=cv2.INTER_LINEAR)
-    for top in range(0, height, BAND_ROWS):
-        band = slice(top, top + BAND_ROWS)
-        total = cv2.resize(rows[band], (width, len(rows[band])), interpolation=cv2.INTER_LINEAR) + rgb[band]
-        corrected[band] = total.clip(0, peak, out=total).round() if peak > 1 else total.clip(0, 1)
-    return run(corrected)
+    picture = cv2.copyMakeBorder(rgb, 0, -height % STEP, 0, -width % STEP, cv2.BORDER_REPLICATE)
+    small = resize(picture, picture.shape[0] // STEP, picture.shape[1] // STEP)
+    _carry_up(picture, small, coarse_to_fine(run, small))
+    return run(picture[:height, :width])
+
+
+def _carry_up(picture: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
+    """Change `picture` as its reduced copy changed. Where that did not, every pixel stays as it is."""
+    peak = peak_of(picture.dtype)
+    for top in range(0, len(before), BAND_ROWS):
+        first = max(0, top - CUBIC_REACH)
+        old, new = (small[first : top + BAND_ROWS + CUBIC_REACH].astype(np.float32) for small in (before, after))
+        # Adding the change alone would leave a sharp flake's outline, so detail fades where the change is large.
+        change = cv2.cvtColor(cv2.absdiff(new, old), cv2.COLOR_RGB2GRAY) / (OPAQUE_CHANGE * peak)
+        detail = cv2.merge([1 - np.minimum(change, 1) ** 2] * 3)
+        band = picture[STEP * top : STEP * (top + BAND_ROWS)]
+        rows = slice(STEP * (top - first), STEP * (top - first) + len(band))
+        gain, offset = (resize(part, STEP * len(old), band.shape[1])[rows] for part in (detail, new - detail * old))
+        gain *= band
+        gain += offset
+        band[:] = gain.clip(0, peak, out=gain).round(out=gain) if peak > 1 else gain.clip(0, 1)

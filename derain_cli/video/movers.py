@@ -10,7 +10,7 @@ MASK_SIDE = 640  # masks are worked out at this size, and the sizes below are in
 PERSISTENCE = (7, 15)  # frames for which a spot must differ from the background, at least and at most
 CHANCE = 1e-8  # of flakes alone covering a spot for that long, were they independent
 MARGIN = 9
-WIDEST_FLAKE = 21
+WIDEST_DARK_FLAKE, WIDEST_FLAKE = 21, 35
 DARKEST_FLAKE = 25  # grey levels below what is behind it, for a flake that is broad or near something moving
 NEIGHBOURS = 3  # on each side
 
@@ -54,7 +54,7 @@ def moving_mask(slow: np.ndarray, frame: np.ndarray, background: np.ndarray, thr
     frame, background = shrink_to(frame, MASK_SIDE), shrink_to(background, MASK_SIDE)
     bodies = _opened(deviation(frame, background) > 2 * threshold, 5)
     darker = cv2.subtract(background, frame).max(axis=2) > DARKEST_FLAKE
-    broad = _opened(cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, _disc(3)), WIDEST_FLAKE)
+    broad = _opened(cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, _disc(3)), WIDEST_DARK_FLAKE)
     count, labels = cv2.connectedComponents(bodies)
     evidence = np.bincount(labels[(slow | (broad & darker)) > 0], minlength=count)
     moving = evidence > 0.1 * np.bincount(labels.ravel())
