@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from derain_cli.errors import UsageError, WeatherfixError
@@ -23,11 +23,8 @@ class Job:
     source: Path
     output: Path
     format: str | None = None  # of a photo; None keeps the source's
+    is_video: bool = False
     skip: bool = False
-
-    @property
-    def is_video(self) -> bool:
-        return self.source != STREAM and media_type(self.source) == "video"
 
 
 def plan_jobs(
@@ -62,14 +59,13 @@ def plan_jobs(
         # With `restore *.jpg` and two files, the "output" is a photo that the user meant as an input.
         hint = " to replace it. If it is an input too, name a folder after it" if target in existing else ""
         raise WeatherfixError(f"{min(existing)}{others}: already exists; pass --skip-existing, or --overwrite{hint}")
-    return [Job(job.source, job.output, job.format, skip_existing and job.output in existing) for job in jobs]
+    return [replace(job, skip=skip_existing and job.output in existing) for job in jobs]
 
 
 def _single_job(source: Path, output: Path, suffix: str | None) -> Job:
-    job = Job(source, output)
-    if job.is_video:
+    if source != STREAM and media_type(source) == "video":
         video_container(output)
-        return job
+        return Job(source, output, is_video=True)
     asked = IMAGE_FORMATS[suffix] if suffix else None
     if output == STREAM:
         return Job(source, output, asked)
@@ -97,7 +93,7 @@ def _folder_jobs(sources: list[Path], folder: Path, recursive: bool, suffix: str
     for source, name in found:
         if media_type(source) == "video":
             known = name.suffix.lower() in VIDEO_CONTAINERS
-            jobs.append(Job(source, folder / (name if known else name.with_suffix(".mkv"))))
+            jobs.append(Job(source, folder / (name if known else name.with_suffix(".mkv")), is_video=True))
         else:
             output = folder / (name.with_suffix(suffix) if suffix else name)
             jobs.append(Job(source, output, IMAGE_FORMATS.get(output.suffix.lower())))
