@@ -9,11 +9,14 @@ from derain_cli.media.pixels import resize, to_float, to_uint8
 from derain_cli.options import Kind
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.sources import Pictures, Sources
-from derain_cli.weather.camera import photograph, vary_scene
+from derain_cli.weather.camera import photograph
 from derain_cli.weather.compose import add_light, composite, draw_weather, lift_opacity
 from derain_cli.weather.particles import log_uniform
+from derain_cli.weather.scene import vary_scene
 
-DRAWN_LAYERS = 4000  # drawing weather costs more than a training step's share, so drawings are reused
+# Drawing weather costs more than a step's share, so drawings are reused, from a stock that grows as a run goes on.
+FIRST_DRAWINGS, STEPS_PER_DRAWING, MOST_DRAWINGS = 150, 4, 6000
+WIDEST_ZOOM = {"snow": 2.2, "rain": 2.8}  # enlarged, a drawing stands for weather close to the lens
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
 LOOKALIKES = {"snow": ((5, 5), (1, 1)), "rain": ((1, 7), (7, 1))}
 
@@ -38,6 +41,7 @@ class Patches:
         self.sources, self.kind, self.seed = sources, kind, seed
         self.side, self.batch = recipe.data.patch, recipe.data.batch
         self.drawings: dict[int, np.ndarray] = {}
+        self.stock = FIRST_DRAWINGS
         photos, pairs, layers, mix = bool(sources.photos), bool(sources.pairs), bool(sources.layers), recipe.mix
         shares = {
             Patches._synthetic: mix.synthetic * photos,
@@ -53,6 +57,7 @@ class Patches:
 
     def __getitem__(self, number: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, 0, number])
+        self.stock = min(FIRST_DRAWINGS + number // STEPS_PER_DRAWING, MOST_DRAWINGS)
         choices = rng.choice(len(self.makers), self.batch, p=self.chances)
         return np.array([self.makers[choice](self, rng) for choice in choices])
 
@@ -73,12 +78,14 @@ class Patches:
         return photograph(composite(self._scene(rng), opacity, self.kind, rng), rng)
 
     def _synthetic(self, rng: Generator) -> list[np.ndarray]:
-        number = int(rng.integers(DRAWN_LAYERS))
+        number = int(rng.integers(self.stock))
         if number not in self.drawings:
             side = self.side * 2
             drawing = draw_weather(self.kind, side, side, np.random.default_rng([self.seed, 1, number]))
             self.drawings[number] = to_uint8(drawing)
-        (opacity,) = random_patch((self.drawings[number],), self.side, rng, _zoom(rng, 0.3, 0.7, 1.8))
+        (opacity,) = random_patch(
+            (self.drawings[number],), self.side, rng, _zoom(rng, 0.35, 0.7, WIDEST_ZOOM[self.kind])
+        )
         return self._behind(to_float(opacity), rng)
 
     def _weather_free(self, rng: Generator) -> list[np.ndarray]:

@@ -36,6 +36,9 @@ def composite(scene: np.ndarray, opacity: np.ndarray, kind: Kind, rng: Generator
     if rng.random() < 0.25:  # gusts, and lamps that light only part of the fall
         strength = resize(rng.uniform(0.1, 1.4, (3, 3)).astype(np.float32), *opacity.shape).clip(0, 1)
         layers = [layer * strength for layer in layers]
+    if rng.random() < 0.1:  # faint weather, which most real photos show
+        faintness = rng.uniform(0.3, 0.7)
+        layers = [layer * faintness for layer in layers]
     if rng.random() < ADDITIVE_SHARE[kind]:
         gain = rng.uniform(0.5, 0.9)
         return [add_light(scene, layer * gain) for layer in layers]
@@ -55,7 +58,7 @@ def _particle_colour(scene: np.ndarray, rng: Generator) -> np.ndarray:
     level = rng.uniform(dimmest, min(1.08, 0.8 + 1.2 * float(mean.mean())))
     cast = (mean + 0.05) / (mean.max() + 0.05)
     tint = cast ** (rng.uniform(0.2, 0.6) if rng.random() < 0.1 else rng.uniform(0, 0.1))
-    skylight = rng.normal(0.01, 0.035) * np.array([-1, 0, 1])
+    skylight = (rng.normal(0.1, 0.1) if rng.random() < 0.1 else rng.normal(0.01, 0.035)) * np.array([-1, 0, 1])
     return (level * (tint + skylight + rng.normal(0, 0.01, 3))).clip(0, 1).astype(np.float32)
 
 

@@ -6,7 +6,7 @@ from derain_cli.weather.particles import Plane, log_uniform
 
 # Radius range, coverage range and how often the plane is present, from far to near.
 DEPTHS = [
-    ((0.35, 0.8), (0.012, 0.25), 0.4),
+    ((0.35, 0.8), (0.012, 0.35), 0.4),
     ((0.7, 1.7), (0.005, 0.14), 0.65),
     ((1.5, 3.5), (0.004, 0.1), 0.65),
     ((3.0, 12.0), (0.01, 0.12), 0.5),
@@ -16,7 +16,7 @@ DEPTHS = [
 def snow_planes(rng: Generator) -> list[Plane]:
     wind = rng.normal(0, 0.5)
     turbulence = log_uniform(rng, 0.05, 0.6)
-    shutter = log_uniform(rng, 1, 10) if rng.random() < 0.5 else rng.uniform(0, 1.5)  # flake radii per exposure
+    shutter = log_uniform(rng, 1, 16) if rng.random() < 0.5 else rng.uniform(0, 1.5)  # flake radii per exposure
     heaviness = rng.random()
     planes = []
     for radii, (sparse, dense), _ in [depth for depth in DEPTHS if rng.random() < depth[2]] or DEPTHS[1:2]:
@@ -25,7 +25,7 @@ def snow_planes(rng: Generator) -> list[Plane]:
         planes.append(
             Plane(
                 coverage=sparse * (dense / sparse) ** (0.6 * heaviness + 0.4 * rng.random()),
-                opacity=rng.uniform(0.25, 1) if defocused or radius < 0.8 else rng.uniform(0.5, 1),
+                opacity=rng.uniform(0.15, 1) if defocused or radius < 0.8 else rng.uniform(0.5, 1),
                 radius=radius,
                 length=min(40, shutter * max(radius, 0.8)),
                 angle=wind,
