@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from helpers import photo
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from derain_cli.weather.camera import photograph
+from derain_cli.weather.compose import composite, draw_weather
+from derain_cli.weather.scene import vary_scene
+
+SEEDS = st.integers(0, 2**32)
+
+
+@settings(max_examples=150)
+@given(SEEDS, st.sampled_from([32, 48, 128]))
+def test_varied_scenes_are_valid_pictures(seed, side):
+    scene = vary_scene(photo(side, side, seed) / np.float32(255), np.random.default_rng(seed))
+    assert (scene.shape, scene.dtype) == ((side, side, 3), np.float32)
+    assert 0 <= scene.min() <= scene.max() <= 1
+
+
+@settings(max_examples=150)
+@given(SEEDS)
+def test_without_weather_input_and_target_stay_equal(seed):
+    scene = photo(40, 40, seed) / np.float32(255)
+    picture, target = photograph([scene, scene.copy()], np.random.default_rng(seed))
+    assert (picture.dtype, picture.shape) == (np.uint8, scene.shape)
+    assert np.array_equal(picture, target)
+
+
+@pytest.mark.parametrize("kind", ["snow", "rain"])
+def test_weather_brightens_a_dark_scene_and_its_target_keeps_no_marks(kind):
+    scene, marks = np.full((96, 96, 3), 0.1, np.float32), []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        picture, target = composite(scene, draw_weather(kind, 96, 96, rng), kind, rng)
+        assert np.abs(np.diff(target, axis=1)).max() < 0.02
+        marks.append((picture - target).max())
+    assert np.median(marks) > 0.15
