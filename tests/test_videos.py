@@ -114,6 +114,12 @@ def test_all_audio_and_subtitle_tracks_are_kept(cli, suffix, subtitles):
     assert not Path("out.avi").exists()
 
 
+@pytest.mark.parametrize("light", ["", "-x265-params max-cll=1000,400"])
+def test_lost_hdr10_metadata_is_named(cli, light):
+    ffmpeg(f"{BARS} -c:v libx265 -pix_fmt yuv420p10le {light} in.mp4")
+    assert ("HDR10" in cli(f"{COPY} in.mp4 out.mp4").assert_ok().err) == bool(light)
+
+
 def test_snow_leaves_a_video(cli):
     clean = photo(120, 160)
     write_clip("in.mkv", [weathered(clean, seed=4)] * 3)  # heavy, to stand out from the loss to 4:2:0

@@ -97,7 +97,10 @@ class VideoWriter:
             self.notes.append("the alpha channel is dropped")
         if first.interlaced_frame:
             self.notes.append("interlaced frames are written as progressive")
-        if re.search("DOVI|HDR_PLUS", " ".join(kind.name for kind in first.side_data.keys())):  # noqa: SIM118
+        side_data = " ".join(kind.name for kind in first.side_data.keys())  # noqa: SIM118
+        if re.search("MASTERING_DISPLAY|CONTENT_LIGHT", side_data):
+            self.notes.append("HDR10 mastering metadata is dropped")
+        if re.search("DOVI|HDR_PLUS", side_data):
             self.notes.append("dynamic HDR metadata (Dolby Vision, HDR10+) is dropped")
         return stream
 
