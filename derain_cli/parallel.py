@@ -1,13 +1,17 @@
 """Overlapping work on threads, and this process's place under torchrun."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_worker = threading.local()
 
 
 class Placement(NamedTuple):
@@ -26,7 +30,8 @@ def placement() -> Placement:
 def map_ahead(function: Callable[[T], R], items: Iterable[T], workers: int = 2) -> Iterator[R]:
     """Like `map`, on threads. It runs only a little ahead of its reader, so memory stays flat."""
     pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
     try:
         for item in items:
             pending.append(pool.submit(function, item))
@@ -35,4 +40,16 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], workers: int = 2) 
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """Call this between steps of long work under `map_ahead`, so that Ctrl-C need not wait for its end."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])

@@ -83,7 +83,7 @@ def test_large_pictures_lose_large_flakes_at_any_depth(snow):
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_coarse_passes_that_change_nothing_keep_every_pixel(shape, dtype):
     rgb = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(*shape, 3), dtype=dtype)
-    assert np.array_equal(coarse_to_fine(np.copy, rgb), rgb)
+    assert np.array_equal(coarse_to_fine(np.copy, [rgb])[0], rgb)
 
 
 def test_a_16_bit_gradient_gets_no_bands(snow):
@@ -108,7 +108,7 @@ def test_running_out_of_memory_retries_with_smaller_tiles():
             return 1 - picture
 
     rgb = photo(50, 600)
-    assert np.array_equal(Runner(Cramped(), torch.device("cpu"), torch.float32, 1024)(rgb), 255 - rgb)
+    assert np.array_equal(Runner(Cramped(), torch.device("cpu"), torch.float32, 1024)([rgb])[0], 255 - rgb)
 
 
 @pytest.mark.parametrize("kind", ["snow", "rain"])

@@ -1,6 +1,9 @@
 """Choosing a device, and the precision that it computes natively."""
 
 import re
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 
 import torch
 
@@ -46,3 +49,18 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
 def channels_last(network: torch.nn.Module, device: torch.device) -> None:
     """Move a network to `device`, in the memory order that convolves fastest."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def own_stream(device: torch.device) -> AbstractContextManager[None]:
+    """On CUDA, queue work on this thread's own stream, so that its transfers overlap other threads' kernels."""
+    if device.type != "cuda":
+        return nullcontext()
+    stream = _stream_of(threading.get_ident(), device)
+    stream.wait_stream(torch.cuda.current_stream(device))  # the weights were written there
+    return torch.cuda.stream(stream)
+
+
+@cache
+def _stream_of(thread: int, device: torch.device) -> torch.cuda.Stream:
+    """Kept, because torch holds a pool of memory for each stream."""
+    return torch.cuda.Stream(device)

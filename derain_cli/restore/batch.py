@@ -1,11 +1,12 @@
 """Restoring files. Decoding and encoding run on threads while the network works."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal
 
@@ -18,8 +19,9 @@ from derain_cli.media.encoding import encode
 from derain_cli.media.images import decode_picture
 from derain_cli.media.picture import Picture
 from derain_cli.media.pixels import peak_of
-from derain_cli.parallel import map_ahead
+from derain_cli.parallel import chunks, map_ahead
 from derain_cli.restore.jobs import STREAM, Job
+from derain_cli.restore.lanes import lanes
 from derain_cli.restore.restorer import Restorer
 
 Inspector = Callable[[np.ndarray, np.ndarray], None]
@@ -70,12 +72,11 @@ class _Photo:
         self.picture = decode_picture(self.data, "standard input" if source == STREAM else source)
         self.before = self.picture.rgb()
 
-    def restore(self, restorer: Restorer) -> "_Photo":
+    def restore(self, restorer: Restorer) -> None:
         def run() -> None:
             self.after = restorer(self.before)
 
         self.outcome.attempt(run)
-        return self
 
     def write(self, quality: int | None, inspect: Inspector | None) -> Outcome:
         self.outcome.attempt(lambda: self._write(quality))
@@ -99,21 +100,41 @@ class _Photo:
             write_bytes(output, data)
 
 
+def _restore_photos(
+    restorer: Restorer, jobs: list[Job], quality: int | None, inspect: Inspector | None
+) -> Iterator[Outcome]:
+    with lanes(restorer.device, len(jobs)) as lane_count:
+        lane = threading.Semaphore(lane_count)
+
+        def restore(job: Job) -> Outcome:
+            photo = _Photo(job)
+            with lane:
+                photo.restore(restorer)
+            return photo.write(quality, inspect)
+
+        coders = 1 if restorer.device.type == "cpu" else 5  # a GPU outruns a single decoder
+        yield from map_ahead(restore, jobs, lane_count + coders)
+
+
 def _restore_video(restorer: Restorer, outcome: Outcome, advance: Callable[[float], None]) -> None:
     # PyAV is imported only for videos, so that a photo starts sooner.
-    from derain_cli.media.video_reader import VideoReader
+    from derain_cli.media.video_reader import Frame, VideoReader
     from derain_cli.media.video_writer import write_video
 
     reader = VideoReader(outcome.input)
-    with write_video(outcome.output, reader) as writer:
+    batch_size = max(1, restorer.runner.batch_pixels // (reader.first_frame.width * reader.first_frame.height))
+    with write_video(outcome.output, reader) as writer, lanes(restorer.device, len(reader.span)) as lane_count:
+
+        def restore(frames: list[Frame]) -> list[tuple]:
+            pictures = [frame.rgb(reader.deep) for frame in frames]
+            return list(zip(frames, pictures, restorer.frames(pictures), strict=True))
 
         def write(item: tuple) -> float:
             frame, before, after = item
             writer.write(frame, before, after)
             return mean_change(before, after)
 
-        decoded = map_ahead(lambda frame: (frame, frame.rgb(reader.deep)), reader.frames(), workers=1)
-        restored = ((frame, rgb, restorer(rgb)) for frame, rgb in decoded)
+        restored = chain.from_iterable(map_ahead(restore, chunks(reader.frames(), batch_size), lane_count))
         total, count = 0.0, 0
         for count, change in enumerate(map_ahead(write, restored, workers=1), 1):
             total += change
@@ -129,12 +150,10 @@ def restore_files(
     advance: Callable[[float], None] = lambda share: None,
 ) -> Iterator[Outcome]:
     """Yield each job's outcome, in order. `inspect` sees each photo before and after; `advance` follows a video."""
-    workers = 1 if restorer.device.type == "cpu" else 6  # a GPU outruns a single decoder
     for are_videos, group in groupby(jobs, lambda job: job.is_video):
         if are_videos:
             for outcome in map(_outcome, group):
                 outcome.attempt(partial(_restore_video, restorer, outcome, advance))
                 yield outcome
         else:
-            restored = (photo.restore(restorer) for photo in map_ahead(_Photo, group, workers))
-            yield from map_ahead(lambda photo: photo.write(quality, inspect), restored, workers)
+            yield from _restore_photos(restorer, list(group), quality, inspect)

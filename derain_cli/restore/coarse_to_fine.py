@@ -7,6 +7,8 @@ import numpy as np
 
 from derain_cli.media.pixels import peak_of, resize
 
+Frames = list[np.ndarray]
+
 MOST_PIXELS_AT_ONE_SCALE = 1_500_000  # up to about here, a picture's weather is of the sizes that the networks know
 STEP = 3
 OPAQUE_CHANGE = 0.12  # behind a change this large, fine detail is the flake's and not the scene's
@@ -14,15 +16,16 @@ BAND_ROWS = 48  # of the reduced picture; working in bands needs no full-size fl
 CUBIC_REACH = 2
 
 
-def coarse_to_fine(run: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray) -> np.ndarray:
-    """Restore a reduced copy, carry its change up to `rgb`, then restore that."""
-    height, width = rgb.shape[:2]
+def coarse_to_fine(run: Callable[[Frames], Frames], frames: Frames) -> Frames:
+    """Restore reduced copies, carry their change up to `frames`, then restore those. All are of one size."""
+    height, width = frames[0].shape[:2]
     if height * width <= MOST_PIXELS_AT_ONE_SCALE:
-        return run(rgb)
-    picture = cv2.copyMakeBorder(rgb, 0, -height % STEP, 0, -width % STEP, cv2.BORDER_REPLICATE)
-    small = resize(picture, picture.shape[0] // STEP, picture.shape[1] // STEP)
-    _carry_up(picture, small, coarse_to_fine(run, small))
-    return run(picture[:height, :width])
+        return run(frames)
+    padded = [cv2.copyMakeBorder(rgb, 0, -height % STEP, 0, -width % STEP, cv2.BORDER_REPLICATE) for rgb in frames]
+    reduced = [resize(picture, picture.shape[0] // STEP, picture.shape[1] // STEP) for picture in padded]
+    for picture, before, after in zip(padded, reduced, coarse_to_fine(run, reduced), strict=True):
+        _carry_up(picture, before, after)
+    return run([picture[:height, :width] for picture in padded])
 
 
 def _carry_up(picture: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:

@@ -1,6 +1,6 @@
 """The Python entry point."""
 
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -50,18 +50,26 @@ class Restorer:
         channels_last(network, self.device)
         # Weights trained elsewhere are not known to stand half precision.
         self.dtype = fast_dtype(self.device) if precision == "auto" and self.model.training else torch.float32
-        self._run = partial(coarse_to_fine, Runner(network, self.device, self.dtype, tile))
+        self.runner = Runner(network, self.device, self.dtype, tile)
 
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
         """Restore (H, W, 3) RGB: uint8, uint16, or float in 0..1. Returns a new array of the same shape and dtype."""
-        _check(rgb)
-        if self.strength == 0:
-            return rgb.copy()
-        rgb = np.ascontiguousarray(rgb)
-        restored = self._run(rgb)
+        return self.frames([rgb])[0]
+
+    def frames(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Restore pictures of one size, each as a call would. On CUDA they go through the network in batches."""
+        for rgb in frames:
+            _check(rgb)
+        if len({rgb.shape for rgb in frames}) > 1:
+            raise ValueError("expected frames of one size; restore pictures of different sizes one by one")
+        if self.strength == 0 or len(frames) == 0:
+            return [rgb.copy() for rgb in frames]
+        originals = [np.ascontiguousarray(rgb) for rgb in frames]
+        results = coarse_to_fine(self.runner, originals)
         if self.strength < 1:
-            cv2.addWeighted(restored, self.strength, rgb, 1 - self.strength, 0, dst=restored)
-        return restored
+            for restored, rgb in zip(results, originals, strict=True):
+                cv2.addWeighted(restored, self.strength, rgb, 1 - self.strength, 0, dst=restored)
+        return results
 
 
 def _check(rgb: np.ndarray) -> None:

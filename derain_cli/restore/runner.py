@@ -1,6 +1,6 @@
-"""Running a network over a picture of any size, tile by tile."""
+"""Running a network over pictures of any size, tile by tile."""
 
-from itertools import product
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,51 +8,64 @@ from torch import Tensor
 from torch.nn import functional
 
 from derain_cli.media.pixels import peak_of
-from derain_cli.models.devices import autocast
+from derain_cli.models.devices import autocast, own_stream
 from derain_cli.models.network import Network
-from derain_cli.restore.tiling import spans
+from derain_cli.parallel import stop_if_abandoned
+from derain_cli.restore.tiling import Tile, batches, tiles
 
 CPU_TILE = 1024  # smaller tiles gain less from the cache than they lose to their halos
 GPU_TILE = 2048
 SMALLEST_TILE = 128
+CUDA_BATCH = 2  # in whole tiles, so four frames of 1080p
 
 
 class Runner:
     def __init__(self, network: Network, device: torch.device, dtype: torch.dtype, tile: int | None = None) -> None:
         self.network, self.device, self.dtype = network, device, dtype
         self.tile = tile or (CPU_TILE if device.type == "cpu" else GPU_TILE)
+        self.batch = CUDA_BATCH if device.type == "cuda" else 0  # batches only push a CPU out of its cache
 
-    def __call__(self, rgb: np.ndarray) -> np.ndarray:
-        """Restore (H, W, 3) pixels, keeping their dtype."""
+    @property
+    def batch_pixels(self) -> int:
+        return self.batch * self.tile**2
+
+    def __call__(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Restore (H, W, 3) pictures, keeping their dtypes. Several threads may call at once."""
+        restored = [np.empty(rgb.shape, rgb.dtype) for rgb in pictures]
         while True:
-            tile = self.tile
+            side = self.tile
+            cut = tiles(pictures, restored, side, self.network.halo, self.network.size_multiple)
             try:
-                return self._run_tiles(rgb, tile)
+                for batch in batches(cut, self.batch_pixels):
+                    stop_if_abandoned()
+                    self._restore(batch)
+                return restored
             except torch.OutOfMemoryError:
-                if tile <= SMALLEST_TILE:
+                if side <= SMALLEST_TILE:
                     raise
-                self.tile = tile // 2
+                self.tile = min(self.tile, side // 2)
 
     @torch.inference_mode()
-    def _run_tiles(self, rgb: np.ndarray, tile: int) -> np.ndarray:
-        restored = np.empty(rgb.shape, rgb.dtype)
-        peak = peak_of(rgb.dtype)
-        carrier = np.uint8 if rgb.dtype == np.uint8 else np.float32  # types that every device has
-        axes = [spans(length, tile, self.network.halo, self.network.size_multiple) for length in rgb.shape[:2]]
-        for rows, columns in product(*axes):
-            pixels = torch.from_numpy(rgb[rows.read, columns.read].astype(carrier, order="C"))
-            picture = pixels.to(self.device).float().div_(peak)
-            output = self._forward(picture)[rows.keep, columns.keep].clamp_(0, 1)
+    def _restore(self, batch: list[Tile]) -> None:
+        first = batch[0].source
+        peak = peak_of(first.dtype)
+        carrier = torch.uint8 if first.dtype == np.uint8 else torch.float32  # types that every device has
+        staged = torch.empty(len(batch), *first.shape, dtype=carrier, pin_memory=self.device.type == "cuda")
+        for pixels, tile in zip(staged.numpy(), batch, strict=True):
+            pixels[:] = tile.source
+        with own_stream(self.device):
+            output = self._forward(staged.to(self.device).float().div_(peak)).clamp_(0, 1)
             if peak > 1:
                 output.mul_(peak).round_()
-            restored[rows.write, columns.write] = output.to(pixels.dtype).cpu().numpy()
-        return restored
+            staged.copy_(output.to(carrier))
+        for pixels, tile in zip(staged.numpy(), batch, strict=True):
+            tile.destination[:] = pixels[tile.keep]
 
-    def _forward(self, picture: Tensor) -> Tensor:
-        height, width = picture.shape[:2]
-        batch = picture[None].permute(0, 3, 1, 2)
+    def _forward(self, pictures: Tensor) -> Tensor:
+        height, width = pictures.shape[1:3]
+        batch = pictures.permute(0, 3, 1, 2)
         padding = (0, -width % self.network.size_multiple, 0, -height % self.network.size_multiple)
         if any(padding):
             batch = functional.pad(batch, padding, "replicate")
         with autocast(self.device, self.dtype):
-            return self.network(batch)[0].permute(1, 2, 0)[:height, :width]
+            return self.network(batch).permute(0, 2, 3, 1)[:, :height, :width]

@@ -1,7 +1,13 @@
-"""Cutting a picture into overlapping tiles."""
+"""Cutting pictures into overlapping tiles, and gathering those into batches."""
 
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, product
 from typing import NamedTuple
+
+import numpy as np
+
+from derain_cli.parallel import chunks
 
 
 class Span(NamedTuple):
@@ -22,3 +28,26 @@ def spans(length: int, tile: int, halo: int, multiple: int) -> list[Span]:
         first = max(0, start - halo)
         result.append(Span(slice(first, stop + halo), slice(start, stop), slice(start - first, stop - first)))
     return result
+
+
+class Tile(NamedTuple):
+    source: np.ndarray  # a view of the picture, halo included
+    destination: np.ndarray  # a view of the output
+    keep: tuple[slice, slice]
+
+
+def tiles(
+    pictures: Sequence[np.ndarray], outputs: Sequence[np.ndarray], side: int, halo: int, multiple: int
+) -> Iterator[Tile]:
+    for picture, output in zip(pictures, outputs, strict=True):
+        for rows, columns in product(*(spans(length, side, halo, multiple) for length in picture.shape[:2])):
+            yield Tile(picture[rows.read, columns.read], output[rows.write, columns.write], (rows.keep, columns.keep))
+
+
+def batches(cut: Iterable[Tile], most_pixels: int) -> Iterator[list[Tile]]:
+    """Tiles of one shape and type: as many as fit in `most_pixels`, but at least one."""
+    alike = defaultdict(list)
+    for tile in cut:
+        alike[tile.source.shape, tile.source.dtype].append(tile)
+    for ((height, width, _), _), group in alike.items():
+        yield from chunks(group, max(1, most_pixels // (height * width)))

@@ -37,7 +37,8 @@ class Validation:
 
     def __call__(self, runner: Runner) -> tuple[float, np.ndarray]:
         """Mean Y-PSNR, and a picture with a row each of inputs, outputs and targets."""
-        rows = [(picture, runner(picture), target) for picture, target in self.pairs]
+        pictures, targets = zip(*self.pairs, strict=True)
+        rows = list(zip(pictures, runner(pictures), targets, strict=True))
         scores = [psnr(scored_planes(output, "y"), scored_planes(target, "y")) for _, output, target in rows]
         shown = rows[:SHOWN]
         sheet = grid([row[column] for column in range(3) for row in shown], len(shown))
