@@ -64,7 +64,7 @@ def _tune_memory() -> None:
     gc.set_threshold(20_000)  # importing torch otherwise sets off hundreds of collections
     if platform.libc_ver()[0] == "glibc":
         # By default each tile's buffers go back to the kernel, and faulting them in again costs a sixth of the time.
-        set_option, trim_threshold, mmap_threshold, most_arenas = ctypes.CDLL(None).mallopt, -1, -3, -8
-        set_option(mmap_threshold, 32 << 20)
-        set_option(trim_threshold, 256 << 20)
+        set_option, trim_threshold, most_mappings, most_arenas = ctypes.CDLL(None).mallopt, -1, -4, -8
+        set_option(most_mappings, 0)
+        set_option(trim_threshold, 1 << 30)
         set_option(most_arenas, 1)  # threads' own arenas ignore the trim threshold

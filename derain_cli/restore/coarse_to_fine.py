@@ -36,10 +36,10 @@ def _carry_up(picture: np.ndarray, before: np.ndarray, after: np.ndarray) -> Non
         old, new = (small[first : top + BAND_ROWS + CUBIC_REACH].astype(np.float32) for small in (before, after))
         # Adding the change alone would leave a sharp flake's outline, so detail fades where the change is large.
         change = cv2.cvtColor(cv2.absdiff(new, old), cv2.COLOR_RGB2GRAY) / (OPAQUE_CHANGE * peak)
-        detail = cv2.merge([1 - np.minimum(change, 1) ** 2] * 3)
+        detail = 1 - np.minimum(change, 1) ** 2
         band = picture[STEP * top : STEP * (top + BAND_ROWS)]
         rows = slice(STEP * (top - first), STEP * (top - first) + len(band))
-        gain, offset = (resize(part, STEP * len(old), band.shape[1])[rows] for part in (detail, new - detail * old))
-        gain *= band
-        gain += offset
-        band[:] = gain.clip(0, peak, out=gain).round(out=gain) if peak > 1 else gain.clip(0, 1)
+        parts = detail, new - cv2.merge([detail] * 3) * old
+        gain, changed = (resize(part, STEP * len(old), band.shape[1])[rows] for part in parts)
+        cv2.accumulateProduct(cv2.merge([gain] * 3), band.astype(np.float32), changed)
+        band[:] = changed.clip(0, peak, out=changed).round(out=changed) if peak > 1 else changed.clip(0, 1)

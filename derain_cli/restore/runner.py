@@ -13,7 +13,8 @@ from derain_cli.models.network import Network
 from derain_cli.parallel import stop_if_abandoned
 from derain_cli.restore.tiling import Tile, batches, tiles
 
-CPU_TILE = 1024  # smaller tiles gain less from the cache than they lose to their halos
+# Smaller tiles gain less from the cache than they lose to their halos, so memory sets these.
+CPU_TILE, CPU_FLOAT32_TILE = 1440, 1024  # 1440² is a whole 1080p frame
 GPU_TILE = 2048
 SMALLEST_TILE = 128
 CUDA_BATCH = 2  # in whole tiles, so four frames of 1080p
@@ -22,7 +23,8 @@ CUDA_BATCH = 2  # in whole tiles, so four frames of 1080p
 class Runner:
     def __init__(self, network: Network, device: torch.device, dtype: torch.dtype, tile: int | None = None) -> None:
         self.network, self.device, self.dtype = network, device, dtype
-        self.tile = tile or (CPU_TILE if device.type == "cpu" else GPU_TILE)
+        cpu_tile = CPU_FLOAT32_TILE if dtype == torch.float32 else CPU_TILE
+        self.tile = tile or (cpu_tile if device.type == "cpu" else GPU_TILE)
         self.batch = CUDA_BATCH if device.type == "cuda" else 0  # batches only push a CPU out of its cache
 
     @property

@@ -1,5 +1,6 @@
 """Cutting pictures into overlapping tiles, and gathering those into batches."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
@@ -40,7 +41,10 @@ def tiles(
     pictures: Sequence[np.ndarray], outputs: Sequence[np.ndarray], side: int, halo: int, multiple: int
 ) -> Iterator[Tile]:
     for picture, output in zip(pictures, outputs, strict=True):
-        for rows, columns in product(*(spans(length, side, halo, multiple) for length in picture.shape[:2])):
+        lengths = picture.shape[:2]
+        fits_one = math.prod(max(length, multiple) for length in lengths) <= side**2  # though it may be long
+        axes = [spans(length, length if fits_one else side, halo, multiple) for length in lengths]
+        for rows, columns in product(*axes):
             yield Tile(picture[rows.read, columns.read], output[rows.write, columns.write], (rows.keep, columns.keep))
 
 
