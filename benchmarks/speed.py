@@ -89,10 +89,15 @@ def start() -> None:
 
 
 def large() -> None:
-    for megapixels, height, width in ((24, 4000, 6000), (100, 8165, 12248)):
-        write_jpegs(f"in{megapixels}", 1, height, width)
-        cost = weatherfix(f"restore --kind snow in{megapixels} out{megapixels}")
-        row(f"One {megapixels} MP JPEG", cost, f"{cost.seconds / megapixels:.3f} s/MP")
+    for name, count, height, width, kind in [
+        ("One 24 MP JPEG", 1, 4000, 6000, "snow"),
+        ("One 24 MP JPEG", 1, 4000, 6000, "rain"),
+        ("Eight 24 MP JPEGs", 8, 4000, 6000, "snow"),
+        ("One 100 MP JPEG", 1, 8165, 12248, "snow"),
+    ]:
+        write_jpegs(folder := f"{kind}-{count}-{width}", count, height, width)
+        cost = weatherfix(f"restore --kind {kind} {folder} {folder}-out")
+        row(f"{name}, {DEFAULT_MODELS[kind]}", cost, f"{cost.seconds / (count * height * width / 1e6):.3f} s/MP")
 
 
 def many() -> None:

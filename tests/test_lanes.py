@@ -75,7 +75,7 @@ def test_frames_are_of_one_size():
 @given(st.integers(1, 128), st.integers(0, 100))
 def test_lanes_use_every_thread_and_a_lone_picture_has_them_all(threads, pictures):
     count = lane_count("cpu", threads, pictures)
-    assert 1 <= count <= MOST_LANES
+    assert 1 <= count <= MOST_LANES["cpu"]
     assert threads % count == 0
     assert lane_count("cpu", threads, 1) == lane_count("mps", threads, pictures) == 1
 
@@ -91,6 +91,11 @@ def test_a_folder_in_lanes_matches_single_photos(tmp_path, two_threads):
     assert (threads_seen, torch.get_num_threads()) == ({1}, 2)
     for outcome, rgb in zip(outcomes, expected, strict=True):
         assert cv2.PSNR(read_rgb(outcome.output), rgb) > 55
+
+    outcomes[0].output.unlink()
+    threads_seen.clear()
+    list(restore_files(restorer, plan_jobs([tmp_path / "in"], tmp_path / "out", skip_existing=True)))
+    assert threads_seen == {2}  # one new photo among old ones has every core
 
 
 @pytest.mark.parametrize("batch", [0, 1])

@@ -103,7 +103,7 @@ class _Photo:
 def _restore_photos(
     restorer: Restorer, jobs: list[Job], quality: int | None, inspect: Inspector | None
 ) -> Iterator[Outcome]:
-    with lanes(restorer.device, len(jobs)) as lane_count:
+    with lanes(restorer.device, sum(not job.skip for job in jobs)) as lane_count:
         lane = threading.Semaphore(lane_count)
 
         def restore(job: Job) -> Outcome:

@@ -8,15 +8,13 @@ from contextlib import contextmanager
 
 import torch
 
-MOST_LANES = 4  # each holds a picture in memory
+MOST_LANES = {"cpu": 2, "cuda": 4, "mps": 1}  # each holds a picture in memory; MPS is not safe across threads
 LEAST_PER_LANE = 4  # with fewer pictures, cores would idle while the last lane finishes
 
 
 def lane_count(device_type: str, threads: int, pictures: int) -> int:
-    most = max(1, min(MOST_LANES, pictures // LEAST_PER_LANE))
-    if device_type == "cpu":
-        return max(count for count in range(1, most + 1) if threads % count == 0)
-    return most if device_type == "cuda" else 1
+    most = max(1, min(MOST_LANES[device_type], pictures // LEAST_PER_LANE))
+    return 1 if device_type == "cpu" and threads % most else most
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from derain_cli.weather.particles import log_uniform
 from derain_cli.weather.scene import vary_scene
 
 # Drawing weather costs more than a step's share, so drawings are reused, from a stock that grows as a run goes on.
-FIRST_DRAWINGS, STEPS_PER_DRAWING, MOST_DRAWINGS = 150, 4, 6000
+FIRST_DRAWINGS, BATCHES_PER_DRAWING, MOST_DRAWINGS = 150, 4, 6000
 WIDEST_ZOOM = {"snow": 2.2, "rain": 2.8}  # enlarged, a drawing stands for weather close to the lens
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
 LOOKALIKES = {"snow": ((5, 5), (1, 1)), "rain": ((1, 7), (7, 1))}
@@ -57,7 +57,7 @@ class Patches:
 
     def __getitem__(self, number: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, 0, number])
-        self.stock = min(FIRST_DRAWINGS + number // STEPS_PER_DRAWING, MOST_DRAWINGS)
+        self.stock = min(FIRST_DRAWINGS + number // BATCHES_PER_DRAWING, MOST_DRAWINGS)
         choices = rng.choice(len(self.makers), self.batch, p=self.chances)
         return np.array([self.makers[choice](self, rng) for choice in choices])
 
