@@ -56,10 +56,10 @@ def test_wrong_arrays_are_refused(snow, bad):
 
 @pytest.mark.parametrize("name", REGISTRY)
 def test_shipped_models_remove_weather_and_tile_invisibly(name):
-    clean = photo(400, 600)
-    rgb = weathered(clean, REGISTRY[name].kind)
-    whole = Restorer(model=name, tile=1000)(rgb)
-    assert cv2.PSNR(whole, clean) > cv2.PSNR(rgb, clean) + 2
+    clean, restorer = photo(400, 600), Restorer(model=name, tile=1000)
+    falls = [weathered(clean, REGISTRY[name].kind, seed) for seed in range(1, 7)]
+    assert np.mean([cv2.PSNR(restorer(rgb), clean) - cv2.PSNR(rgb, clean) for rgb in falls]) > 2
+    rgb, whole = falls[0], restorer(falls[0])
     assert cv2.PSNR(whole, Restorer(model=name, tile=128)(rgb)) >= 50
     assert cv2.PSNR(whole, Restorer(model=name, precision="float32")(rgb)) >= 50
 
@@ -69,7 +69,7 @@ def test_large_pictures_lose_large_flakes_at_any_depth(snow):
         return cv2.resize(rgb, (1800, 1200), interpolation=cv2.INTER_CUBIC)
 
     clean, gains = enlarged(photo(200, 300)), []
-    for seed in range(1, 7):  # the first is very faint
+    for seed in range(1, 7):  # the last is very faint
         rgb = enlarged(weathered(photo(200, 300), seed=seed))
         restored = snow(rgb)
         gains.append(cv2.PSNR(restored, clean) - cv2.PSNR(rgb, clean))
@@ -145,9 +145,10 @@ def test_heavy_libraries_load_only_when_needed(code, absent):
 @pytest.mark.parametrize(
     ("model", "folder", "least"),
     [
-        ("sgan", "snow/test/real", 0.7),
-        ("rgan", "rain/test/Rain100L", 32.5 - 26.9),
-        ("rcdnet", "rain/test/Rain100L", 31 - 26.9),
+        ("sgan", "snow/test/real", 2.5),
+        ("rgan", "rain/test/real", 1),
+        ("rgan", "rain/test/Rain100L", 35 - 26.9),
+        ("rcdnet", "rain/test/Rain100L", 33 - 26.9),
     ],
 )
 def test_shipped_models_gain_on_public_sets(data, model, folder, least):
@@ -159,4 +160,4 @@ def test_shipped_models_gain_on_public_sets(data, model, folder, least):
 def test_shipped_models_leave_clean_photos_alone(data, model):
     kodak = data / "clean/test/kodak"
     rows = evaluate(kodak, [model], targets=kodak, protocol=Protocol(psnr_cap=60)).rows
-    assert np.mean([row.scores["psnr"] for row in rows[1::2]]) >= 42
+    assert np.mean([row.scores["psnr"] for row in rows[1::2]]) >= 48

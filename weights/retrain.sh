@@ -1,6 +1,7 @@
 #!/bin/sh
 # Remake one shipped file under runs/. Run it in a folder that holds data/, as MODEL_CARD.md describes.
 # Usage: retrain.sh sgan|rgan|rcdnet|niqe [options for weatherfix train]
+# Run it again to go on after a stop.
 set -eu
 name=$1
 shift
@@ -21,4 +22,11 @@ fi
 for kind in snow rain; do
     [ -d "pairs/$kind" ] || weatherfix build-gt data/$kind/train/clips/*.mp4 --count 10 --out "pairs/$kind"
 done
-exec weatherfix train "$name" --recipe "$(dirname "$0")/$name.toml" "$@"
+# Each run starts from the weights of the one before.
+for run in "$name-first" "$name-second" "$name"; do
+    recipe="$(dirname "$0")/$run.toml"
+    [ "$run" = "$name" ] || [ -f "$recipe" ] || continue
+    resume=
+    [ ! -f "runs/$run/checkpoint.ckpt" ] || resume=--resume
+    weatherfix train "$name" --recipe "$recipe" --out "runs/$run" $resume "$@"
+done

@@ -9,7 +9,7 @@ from derain_cli.media.pixels import peak_of, resize
 
 Frames = list[np.ndarray]
 
-MOST_PIXELS_AT_ONE_SCALE = 1_500_000  # up to about here, a picture's weather is of the sizes that the networks know
+MOST_PIXELS_AT_ONE_SCALE = 800_000  # up to about here, a picture's weather is of the sizes that the networks know
 STEP = 3
 OPAQUE_CHANGE = 0.12  # behind a change this large, fine detail is the flake's and not the scene's
 BAND_ROWS = 48  # of the reduced picture; working in bands needs no full-size float array

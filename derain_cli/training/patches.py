@@ -16,7 +16,7 @@ from derain_cli.weather.scene import vary_scene
 
 # Drawing weather costs more than a step's share, so drawings are reused, from a stock that grows as a run goes on.
 FIRST_DRAWINGS, BATCHES_PER_DRAWING, MOST_DRAWINGS = 150, 4, 6000
-WIDEST_ZOOM = {"snow": 2.2, "rain": 2.8}  # enlarged, a drawing stands for weather close to the lens
+WIDEST_ZOOM = {"snow": 2.2, "rain": 2.4}  # enlarged, a drawing stands for weather close to the lens
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
 LOOKALIKES = {"snow": ((5, 5), (1, 1)), "rain": ((1, 7), (7, 1))}
 

@@ -39,6 +39,7 @@ def _jpeg(rgb: np.ndarray, quality: int, offset: int) -> np.ndarray:
 
 def _white_balance(rng: Generator) -> np.ndarray:
     """A colour matrix for the light of street lamps, dusk or neon, which tints the weather too."""
-    warmth = rng.normal(0.1, 0.45) * np.array([1, 0.25, -1])
-    gains = np.exp(warmth + rng.normal(0, 0.08, 3))
-    return np.diag(gains / gains.max() * rng.uniform(0.45, 1.2))
+    sodium = rng.random() < 0.3
+    warmth = rng.uniform(0.35, 0.85) if sodium else rng.normal(0.1, 0.45)
+    gains = np.exp(warmth * np.array([1, 0.5 if sodium else 0.25, -1]) + rng.normal(0, 0.08, 3))
+    return np.diag(gains / gains.max() * rng.uniform(0.8 if sodium else 0.45, 1.2))

@@ -13,6 +13,7 @@ from derain_cli.weather.snow import snow_planes
 PLANES = {"snow": snow_planes, "rain": rain_planes}
 # How often particles add their light to the scene rather than hide it. Drops are mostly transparent.
 ADDITIVE_SHARE = {"snow": 0.1, "rain": 0.45}
+SKYLIT_SHARE = {"snow": 0.1, "rain": 0.15}  # how often particles are markedly bluer than the scene
 DRAWING_SIDE = 1200  # particle sizes suit pictures up to this long; larger ones get the same weather, enlarged
 
 
@@ -43,14 +44,14 @@ def composite(scene: np.ndarray, opacity: np.ndarray, kind: Kind, rng: Generator
         gain = rng.uniform(0.5, 0.9)
         return [add_light(scene, layer * gain) for layer in layers]
 
-    colour = _particle_colour(scene, rng)
+    colour = _particle_colour(scene, kind, rng)
     layers = [cv2.merge([layer] * 3) for layer in layers]
     if rng.random() < 0.3:  # light mixes linearly; squares stand in for the camera's gamma
         return [np.sqrt(scene**2 * (1 - layer) + colour**2 * layer) for layer in layers]
     return [scene + layer * (colour - scene) for layer in layers]
 
 
-def _particle_colour(scene: np.ndarray, rng: Generator) -> np.ndarray:
+def _particle_colour(scene: np.ndarray, kind: Kind, rng: Generator) -> np.ndarray:
     sparse = scene[::4, ::4].reshape(-1, 3)
     mean, brightest = sparse.mean(axis=0), float(sparse.max())
     # Against a bright sky this may be the darker of the two, as real flakes are.
@@ -58,7 +59,8 @@ def _particle_colour(scene: np.ndarray, rng: Generator) -> np.ndarray:
     level = rng.uniform(dimmest, min(1.08, 0.8 + 1.2 * float(mean.mean())))
     cast = (mean + 0.05) / (mean.max() + 0.05)
     tint = cast ** (rng.uniform(0.2, 0.6) if rng.random() < 0.1 else rng.uniform(0, 0.1))
-    skylight = (rng.normal(0.1, 0.1) if rng.random() < 0.1 else rng.normal(0.01, 0.035)) * np.array([-1, 0, 1])
+    blueness = rng.normal(0.1, 0.1) if rng.random() < SKYLIT_SHARE[kind] else rng.normal(0.01, 0.035)
+    skylight = blueness * np.array([-1, 0, 1])
     return (level * (tint + skylight + rng.normal(0, 0.01, 3))).clip(0, 1).astype(np.float32)
 
 

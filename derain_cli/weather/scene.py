@@ -14,8 +14,10 @@ def vary_scene(scene: np.ndarray, rng: Generator) -> np.ndarray:
     """Make a fair-weather photo dull, hazy, dark or soft at random, so that none of these signals weather."""
     if rng.random() < 0.07:
         scene = _bare_trees(scene, rng)
-    elif rng.random() < 0.05:
+    elif rng.random() < 0.045:
         scene = _slats(scene, rng)
+    elif rng.random() < 0.02:
+        scene = _stalks(scene, rng)
     if rng.random() < 0.12:
         scene = cv2.GaussianBlur(scene, (0, 0), log_uniform(rng, 0.5, 3))
     if rng.random() < 0.15:  # deep shadows with glints, as on wet leaves
@@ -28,6 +30,8 @@ def vary_scene(scene: np.ndarray, rng: Generator) -> np.ndarray:
     scene = cv2.transform(scene, exposure * np.hstack([mixing, airlight])).clip(0, 1)
     if rng.random() < 0.2:
         scene = _add_highlights(scene, _glints(scene, rng) if rng.random() < 0.45 else _gaps(scene, rng), rng)
+    if rng.random() < 0.06:
+        scene = _add_lamps(scene, rng)
     return _write_on(scene, rng) if rng.random() < 0.06 else scene
 
 
@@ -64,12 +68,28 @@ def _slats(scene: np.ndarray, rng: Generator) -> np.ndarray:
     height, width = scene.shape[:2]
     y, x = np.ogrid[:height, :width]
     across = (x + rng.normal(0, 0.15) * y) * (1 + rng.normal(0, 0.08) * x / width + rng.normal(0, 0.05) * y / height)
-    wave = np.sin(across.astype(np.float32) * (2 * np.pi / log_uniform(rng, 4, 28)))
+    wave = np.sin(across.astype(np.float32) * (2 * np.pi / log_uniform(rng, 4, 20)))
     ridges = np.tanh((wave - rng.uniform(-0.6, 0.9)) * log_uniform(rng, 0.7, 5))
     wall = (_noise(scene, 200, rng) * 20 + 20).clip(0, 1)
     surface = cv2.GaussianBlur(scene, (0, 0), log_uniform(rng, 0.5, 5))
     lit = surface + (surface + 0.25) * cv2.merge([ridges * log_uniform(rng, 0.05, 0.5)] * 3)
     return (scene + cv2.merge([wall] * 3) * (lit - scene)).clip(0, 1)
+
+
+def _stalks(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    """Grass and straw, often out of focus. Only their colour tells them from streaks."""
+    height, width = scene.shape[:2]
+    green = np.array([rng.uniform(0.5, 0.95), 1, rng.uniform(0.25, 0.6)]) * rng.uniform(0.25, 0.55)
+    meadow = (scene + rng.uniform(0, 0.9) * (green * (0.6 + scene) - scene)).astype(np.float32)
+    meadow = cv2.convertScaleAbs(meadow, alpha=255)
+    lean, thickest = rng.normal(0, 0.15), round(log_uniform(rng, 2, 7))
+    for _ in range(round(log_uniform(rng, 6, 120))):
+        root, bearing = rng.random(2) * (width, 1.3 * height), rng.normal(lean, 0.12)
+        tip = root + log_uniform(rng, 15, 80) * np.array([np.sin(bearing), -np.cos(bearing)])
+        colour = np.array([rng.uniform(0.65, 1.25), 1, rng.uniform(0.25, 0.5)]) * rng.uniform(90, 205)
+        line = np.array([root, tip], np.int32)
+        cv2.polylines(meadow, [line], False, colour.tolist(), int(rng.integers(thickest)) + 1, cv2.LINE_AA)
+    return cv2.GaussianBlur(meadow, (0, 0), log_uniform(rng, 1, 3)) / np.float32(255)
 
 
 def _top_share(values: np.ndarray, percent: float) -> np.ndarray:
@@ -102,6 +122,19 @@ def _add_highlights(scene: np.ndarray, mask: np.ndarray, rng: Generator) -> np.n
     sky = (rng.uniform(0.6, 1.15) * np.array([rng.uniform(0.85, 1), rng.uniform(0.95, 1), 1])).astype(np.float32)
     scene = scene * np.float32(rng.uniform(0.2, 0.9))
     return np.minimum(scene + cv2.merge([mask] * 3) * np.maximum(sky - scene, 0), 1)
+
+
+def _add_lamps(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    """Lights at night. Unlike a large flake, a lamp has a burnt-out core and a wide glow."""
+    height, width = scene.shape[:2]
+    y, x = np.ogrid[:height, :width]
+    lit = scene * np.float32(rng.uniform(0.25, 0.9))
+    tint = np.exp(rng.normal(0.3, 0.3) * np.array([1, 0.3, -1]))
+    for _ in range(rng.integers(1, 4)):
+        spread = np.hypot((x - rng.random() * width) * rng.uniform(0.7, 1.4), y - rng.random() * height)
+        glow = rng.uniform(1.6, 4) / (1 + (spread / log_uniform(rng, 2, 18)) ** 2) ** rng.uniform(0.7, 1.2)
+        lit += (glow[..., None] * tint).astype(np.float32)
+    return np.minimum(lit, 1)
 
 
 def _write_on(scene: np.ndarray, rng: Generator) -> np.ndarray:
