@@ -58,8 +58,11 @@ def test_wrong_arrays_are_refused(snow, bad):
 def test_shipped_models_remove_weather_and_tile_invisibly(name):
     clean, restorer = photo(400, 600), Restorer(model=name, tile=1000)
     falls = [weathered(clean, REGISTRY[name].kind, seed) for seed in range(1, 7)]
-    assert np.mean([cv2.PSNR(restorer(rgb), clean) - cv2.PSNR(rgb, clean) for rgb in falls]) > 2
-    rgb, whole = falls[0], restorer(falls[0])
+    outputs = [restorer(rgb) for rgb in falls]
+    gains = [cv2.PSNR(output, clean) - cv2.PSNR(rgb, clean) for rgb, output in zip(falls, outputs, strict=True)]
+    assert np.mean(gains) > 2
+    assert gains[0] > 2 or name == "rcdnet"  # the model card lists its weakness
+    rgb, whole = falls[0], outputs[0]
     assert cv2.PSNR(whole, Restorer(model=name, tile=128)(rgb)) >= 50
     assert cv2.PSNR(whole, Restorer(model=name, precision="float32")(rgb)) >= 50
 
