@@ -2,22 +2,26 @@ import json
 import math
 import os
 import signal
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from helpers import photo, torchrun
+from hypothesis import given
+from hypothesis import strategies as st
 
 from derain_cli.errors import UsageError
 from derain_cli.media.images import read_rgb
 from derain_cli.models.registry import REGISTRY, WEIGHTS_FOLDER
 from derain_cli.models.weights import load_model
 from derain_cli.training import validation
+from derain_cli.training.batches import REUSE_GAP, reused
 from derain_cli.training.learner import Learner, starting_model
 from derain_cli.training.loop import train
 from derain_cli.training.patches import Patches
-from derain_cli.training.recipe import load_recipe
+from derain_cli.training.recipe import Recipe, load_recipe
 from derain_cli.training.sources import load_sources
 from derain_cli.weather.compose import lift_opacity
 
@@ -96,6 +100,31 @@ def test_a_finished_run_extends_exactly(cli, photos, first):
     assert same_weights("straight", "parts")
 
 
+@given(st.integers(1, 5), st.integers(0, 1200))
+def test_reused_batches_come_in_the_same_order_after_a_resume(times, step):
+    def fresh(first):
+        return (torch.tensor([number, -1]).view(1, 1, 1, 2, 1) for number in count(first))
+
+    straight, resumed = (
+        [batch.flatten().tolist() for batch in islice(reused(fresh, times, first), step + 1700 - first)]
+        for first in (0, step)
+    )
+    assert straight[step:] == resumed
+    settled = (times - 1) * REUSE_GAP  # earlier ones also fill in while too few are kept
+    assert (straight.count([settled, -1]), straight.count([-1, settled])) == ((times + 1) // 2, times // 2)
+
+
+def test_workers_draw_weather_of_their_own(photos):
+    recipe = load_recipe(None, model="sgan", data={"clean": [photos], "patch": 32})
+    sources, drawn = load_sources(recipe.data)[0], []
+    for worker in range(3):
+        patches = Patches(sources, recipe, "snow", 0, painters=3)
+        batches = [patches[number] for number in range(worker, 15, 3)]
+        drawn += patches.drawings
+    assert len(set(drawn)) == len(drawn) > 30
+    assert np.array_equal(batches[-1], Patches(sources, recipe, "snow", 0, painters=3)[14])
+
+
 def test_a_run_folder_serves_restore_and_is_protected(cli, photos):
     cli("synth --kind snow photos pairs").assert_ok()
     line = f"train sgan {TINY} --pairs pairs --layers photos --val pairs --init sgan --minutes 0.01"
@@ -164,7 +193,7 @@ def test_flags_override_a_recipe_saved_on_windows(tmp_path):
 @pytest.mark.parametrize("name", REGISTRY)
 def test_shipped_recipes_are_those_that_made_the_weights(name):
     recipe = load_recipe(WEIGHTS_FOLDER / f"{name}.toml")
-    assert recipe.model_dump(mode="json", exclude_none=True) == load_model(name).training["recipe"]
+    assert recipe == Recipe.model_validate(load_model(name).training["recipe"])
 
 
 @pytest.mark.parametrize("kind", ["snow", "rain"])

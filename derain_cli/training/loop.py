@@ -1,20 +1,17 @@
 """The training loop."""
 
-import itertools
 import math
-import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import torch
-from torch.utils.data import DataLoader
 
 from derain_cli import __version__
 from derain_cli.errors import UsageError, WeatherfixError
@@ -24,6 +21,7 @@ from derain_cli.models.devices import choose_device
 from derain_cli.models.weights import Model, save_model
 from derain_cli.parallel import placement
 from derain_cli.restore.runner import Runner
+from derain_cli.training.batches import fresh_batches, reused, worker_count
 from derain_cli.training.distributed import largest, process_group
 from derain_cli.training.learner import Learner, starting_model
 from derain_cli.training.patches import Patches
@@ -81,7 +79,8 @@ class _Run:
         if recipe.data.patch < (least := 3 * self.learner.model.network.size_multiple):
             raise UsageError(f"--patch must be at least {least} for this network")
         sources, held_out = load_sources(recipe.data)
-        self.patches = Patches(sources, recipe, self.learner.model.kind, recipe.seed)
+        painters = max(1, worker_count(device) * placement().world_size)
+        self.patches = Patches(sources, recipe, self.learner.model.kind, recipe.seed, painters)
         self.validation = Validation(recipe, held_out, self.learner.model.kind)
         if self.writes:
             if not resume:
@@ -108,7 +107,7 @@ class _Run:
         recipe, status = self.recipe, self.status
         plateau_end = 1 - max(recipe.optimiser.decay_share, recipe.loss.adversarial_share)
         started = time.monotonic() - status.seconds
-        batches = self._batches()
+        batches = reused(partial(fresh_batches, self.patches, self.device), recipe.data.reuse, status.step)
         with _stop_requests() as stop:
             while status.share_done < 1:
                 if self._share_after_step() > plateau_end and not self.past_plateau:
@@ -127,17 +126,6 @@ class _Run:
                 if stopping:
                     raise KeyboardInterrupt
         return status
-
-    def _batches(self) -> Iterator[torch.Tensor]:
-        rank, _, processes = placement()
-        numbers = itertools.count(self.status.step * processes + rank, processes)
-        # On a CPU the network needs every core, so workers would gain nothing.
-        workers = 0 if self.device.type == "cpu" else min(16, max(1, (os.cpu_count() or 1) // processes - 1))
-        patches: Any = self.patches
-        pinned = self.device.type == "cuda"
-        return iter(
-            DataLoader(patches, None, sampler=numbers, num_workers=workers, pin_memory=pinned, worker_init_fn=_worker)
-        )
 
     def _share_after_step(self) -> float:
         step = self.status.step
@@ -187,12 +175,6 @@ class _Run:
             "status": asdict(self.status),
             "past_plateau": self.past_plateau,
         }
-
-
-def _worker(_: int) -> None:
-    """Ctrl-C reaches the workers too, but the main process decides when to stop."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    cv2.setNumThreads(0)
 
 
 @contextmanager

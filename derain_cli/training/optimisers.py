@@ -25,26 +25,34 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            for weight in group["params"]:
-                if not self.state[weight]:
-                    self.state[weight]["momentum"] = torch.zeros_like(weight)
-                momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - self.MOMENTUM)
-                update = weight.grad.lerp(momentum, self.MOMENTUM).permute(0, 2, 3, 1)
-                matrix = _orthogonalise(update.flatten(1).to(self.dtype))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(matrix.reshape(update.shape).permute(0, 3, 1, 2), alpha=group["lr"] * self.SPECTRAL_STEP)
+        (group,) = self.param_groups
+        weights = group["params"]
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+        gradients = [weight.grad for weight in weights]
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - self.MOMENTUM)
+        updates = torch._foreach_lerp(gradients, momenta, self.MOMENTUM)
+        torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+        step_size = group["lr"] * self.SPECTRAL_STEP
+        # Banks of one shape go together, as on a GPU the count of kernels sets the time.
+        for shape in {weight.shape for weight in weights}:
+            alike = [index for index, weight in enumerate(weights) if weight.shape == shape]
+            banks = torch.stack([updates[index].permute(0, 2, 3, 1) for index in alike])
+            steps = _orthogonalise(banks.flatten(2).to(self.dtype)).float().reshape(banks.shape) * step_size
+            torch._foreach_sub_([weights[index] for index in alike], steps.permute(0, 1, 4, 2, 3).unbind())
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Push every singular value towards 1 by Newton-Schulz iteration."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Push every singular value of each matrix towards 1 by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalise(matrices.mT).mT
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
+    return matrices
 
 
 def make_optimisers(network: nn.Module, settings: Optimiser, dtype: torch.dtype) -> list[torch.optim.Optimizer]:

@@ -1,4 +1,4 @@
-"""Drawing (input, target) patches. A batch depends on the seed and its number alone, so a run can resume exactly."""
+"""Drawing (input, target) patches. A batch depends on its number, not on those before, so a run can resume exactly."""
 
 import cv2
 import numpy as np
@@ -11,12 +11,12 @@ from derain_cli.training.recipe import Recipe
 from derain_cli.training.sources import Pictures, Sources
 from derain_cli.weather.camera import photograph
 from derain_cli.weather.compose import add_light, composite, draw_weather, lift_opacity
-from derain_cli.weather.particles import log_uniform
-from derain_cli.weather.scene import vary_scene
+from derain_cli.weather.fields import log_uniform
+from derain_cli.weather.scene import collage, vary_scene
 
-# Drawing weather costs more than a step's share, so drawings are reused, from a stock that grows as a run goes on.
-FIRST_DRAWINGS, BATCHES_PER_DRAWING, MOST_DRAWINGS = 150, 4, 6000
-WIDEST_ZOOM = {"snow": 2.2, "rain": 2.4}  # enlarged, a drawing stands for weather close to the lens
+# A drawing of weather costs several patches, so each serves many, from a stock that is renewed as a run goes on.
+FIRST_STOCK, STOCK, PATCHES_PER_DRAWING = 60, 600, 32
+WIDEST_ZOOM = 2.1  # enlarged, a drawing stands for weather close to the lens
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
 LOOKALIKES = {"snow": ((5, 5), (1, 1)), "rain": ((1, 7), (7, 1))}
 
@@ -30,18 +30,30 @@ def random_patch(pictures: Pictures, side: int, rng: Generator, zoom: float = 1)
     return [cv2.flip(patch, 1) for patch in patches] if rng.random() < 0.5 else patches
 
 
+def _turned(patch: np.ndarray, rng: Generator) -> np.ndarray:
+    """Some patches tilted, or a long run would learn the photos by heart."""
+    if rng.random() > 0.25:
+        return patch
+    side = len(patch)
+    turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 25), 1)
+    return cv2.warpAffine(patch, turn, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
+
 def _zoom(rng: Generator, chance: float, least: float, most: float) -> float:
     return log_uniform(rng, least, most) if rng.random() < chance else 1
 
 
 class Patches:
-    """`patches[n]` is batch n: 8-bit, of shape (batch, 2, side, side, 3), inputs before targets."""
+    """`patches[n]` is batch n: 8-bit, of shape (batch, 2, side, side, 3), inputs before targets.
 
-    def __init__(self, sources: Sources, recipe: Recipe, kind: Kind, seed: int) -> None:
-        self.sources, self.kind, self.seed = sources, kind, seed
+    Where `painters` processes make the batches in turn, each has a stock of its own, so that none repeats another.
+    """
+
+    def __init__(self, sources: Sources, recipe: Recipe, kind: Kind, seed: int, painters: int = 1) -> None:
+        self.sources, self.kind, self.seed, self.painters = sources, kind, seed, painters
         self.side, self.batch = recipe.data.patch, recipe.data.batch
         self.drawings: dict[int, np.ndarray] = {}
-        self.stock = FIRST_DRAWINGS
+        self.stock = range(0)
         photos, pairs, layers, mix = bool(sources.photos), bool(sources.pairs), bool(sources.layers), recipe.mix
         shares = {
             Patches._synthetic: mix.synthetic * photos,
@@ -57,17 +69,25 @@ class Patches:
 
     def __getitem__(self, number: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, 0, number])
-        self.stock = min(FIRST_DRAWINGS + number // BATCHES_PER_DRAWING, MOST_DRAWINGS)
+        turn, painter = divmod(number, self.painters)
+        newest = turn * self.batch // PATCHES_PER_DRAWING + FIRST_STOCK
+        self.stock = range(painter, newest * self.painters, self.painters)[-STOCK:]
+        self.drawings = {key: drawing for key, drawing in self.drawings.items() if key in self.stock}
         choices = rng.choice(len(self.makers), self.batch, p=self.chances)
         return np.array([self.makers[choice](self, rng) for choice in choices])
 
     def _scene(self, rng: Generator, most_candidates: int = 3) -> np.ndarray:
         """The most weather-like of a few patches: what to leave alone is the hard part to learn."""
-        candidates = []
-        for _ in range(rng.integers(most_candidates) + 1):
-            (patch,) = random_patch(self.sources.photos.draw(rng), self.side, rng, _zoom(rng, 0.3, 0.6, 2.2))
-            candidates.append(cv2.transpose(patch) if rng.random() < 0.15 else patch)
-        return vary_scene(to_float(max(candidates, key=self._resemblance)), rng)
+        candidates = [self._photo(rng) for _ in range(rng.integers(most_candidates) + 1)]
+        scene = to_float(_turned(max(candidates, key=self._resemblance), rng))
+        if rng.random() < 0.2:
+            scene = collage(scene, to_float(self._photo(rng)), rng)
+        return vary_scene(scene, rng)
+
+    def _photo(self, rng: Generator) -> np.ndarray:
+        zoom = _zoom(rng, 0.6, 1, 3.5) if rng.random() < 0.3 else _zoom(rng, 0.4, 0.55, 1)
+        (patch,) = random_patch(self.sources.photos.draw(rng), self.side, rng, zoom)
+        return cv2.transpose(patch) if rng.random() < 0.15 else patch
 
     def _resemblance(self, patch: np.ndarray) -> float:
         surround, extent = LOOKALIKES[self.kind]
@@ -78,18 +98,16 @@ class Patches:
         return photograph(composite(self._scene(rng), opacity, self.kind, rng), rng)
 
     def _synthetic(self, rng: Generator) -> list[np.ndarray]:
-        number = int(rng.integers(self.stock))
+        number = self.stock[rng.integers(len(self.stock))]
         if number not in self.drawings:
             side = self.side * 2
             drawing = draw_weather(self.kind, side, side, np.random.default_rng([self.seed, 1, number]))
             self.drawings[number] = to_uint8(drawing)
-        (opacity,) = random_patch(
-            (self.drawings[number],), self.side, rng, _zoom(rng, 0.35, 0.7, WIDEST_ZOOM[self.kind])
-        )
+        (opacity,) = random_patch((self.drawings[number],), self.side, rng, _zoom(rng, 0.4, 0.55, WIDEST_ZOOM))
         return self._behind(to_float(opacity), rng)
 
     def _weather_free(self, rng: Generator) -> list[np.ndarray]:
-        return photograph([self._scene(rng, most_candidates=8)], rng) * 2
+        return photograph([self._scene(rng, most_candidates=6)], rng) * 2
 
     def _layered(self, rng: Generator) -> list[np.ndarray]:
         (patch,) = random_patch(self.sources.layers.draw(rng), self.side, rng, _zoom(rng, 0.4, 0.7, 1.6))

@@ -42,6 +42,7 @@ class Data(Section):
     layers: list[Folder] = []
     patch: Annotated[int, Field(ge=16, multiple_of=16)] = 96
     batch: PositiveInt = 8
+    reuse: Annotated[int, Field(ge=1, le=16)] = 1
 
 
 class Mix(Section):

@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from derain_cli.media.pixels import resize
 from derain_cli.options import Kind
+from derain_cli.weather.fields import blend, smooth_noise
 from derain_cli.weather.particles import draw_planes
 from derain_cli.weather.rain import rain_planes
 from derain_cli.weather.snow import snow_planes
@@ -45,10 +46,12 @@ def composite(scene: np.ndarray, opacity: np.ndarray, kind: Kind, rng: Generator
         return [add_light(scene, layer * gain) for layer in layers]
 
     colour = _particle_colour(scene, kind, rng)
-    layers = [cv2.merge([layer] * 3) for layer in layers]
+    if rng.random() < 0.15:  # each catches the light in its own way
+        glitter = smooth_noise(scene, rng.uniform(4, 30), rng)[..., None] * rng.normal(0.07, 0.04, 3).astype(np.float32)
+        colour = (colour + glitter).clip(0, 1)
     if rng.random() < 0.3:  # light mixes linearly; squares stand in for the camera's gamma
-        return [np.sqrt(scene**2 * (1 - layer) + colour**2 * layer) for layer in layers]
-    return [scene + layer * (colour - scene) for layer in layers]
+        return [np.sqrt(np.maximum(blend(scene**2, colour**2, layer), 0)) for layer in layers]
+    return [blend(scene, colour, layer) for layer in layers]
 
 
 def _particle_colour(scene: np.ndarray, kind: Kind, rng: Generator) -> np.ndarray:
@@ -57,6 +60,8 @@ def _particle_colour(scene: np.ndarray, kind: Kind, rng: Generator) -> np.ndarra
     # Against a bright sky this may be the darker of the two, as real flakes are.
     dimmest = min(0.68, max(0.3, 0.65 * brightest, float(mean.mean()) + 0.2))
     level = rng.uniform(dimmest, min(1.08, 0.8 + 1.2 * float(mean.mean())))
+    if kind == "snow" and rng.random() < 0.12:  # under a low, dull sky, flakes are darker than it
+        level = max(0.4, float(np.percentile(sparse, 85)) * rng.uniform(0.62, 0.9))
     cast = (mean + 0.05) / (mean.max() + 0.05)
     tint = cast ** (rng.uniform(0.2, 0.6) if rng.random() < 0.1 else rng.uniform(0, 0.1))
     blueness = rng.normal(0.1, 0.1) if rng.random() < SKYLIT_SHARE[kind] else rng.normal(0.01, 0.035)

@@ -1,0 +1,58 @@
+"""Bringing batches of patches to the device, in an order that depends on the step alone."""
+
+import itertools
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cv2
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from derain_cli.parallel import placement
+from derain_cli.training.patches import Patches
+
+MOST_WORKERS = 16
+REUSE_GAP = 40  # new batches between two uses of one, so that the optimiser's momentum has forgotten it
+
+
+def worker_count(device: torch.device) -> int:
+    """On a CPU the network needs every core, so workers would gain nothing."""
+    spare_cores = (os.cpu_count() or 1) // placement().world_size - 1
+    return 0 if device.type == "cpu" else min(MOST_WORKERS, max(1, spare_cores))
+
+
+def fresh_batches(patches: Patches, device: torch.device, first: int) -> Iterator[Tensor]:
+    """This process's batches, from its `first` on."""
+    rank, _, processes = placement()
+    dataset: Any = patches
+    loader = DataLoader(
+        dataset,
+        batch_size=None,
+        sampler=itertools.count(first * processes + rank, processes),
+        num_workers=worker_count(device),
+        pin_memory=device.type == "cuda",
+        worker_init_fn=_start_worker,
+    )
+    return (batch.to(device, non_blocking=True) for batch in loader)
+
+
+def reused(fresh: Callable[[int], Iterator[Tensor]], times: int, first_step: int) -> Iterator[Tensor]:
+    """A batch for each step from `first_step` on. Each of `fresh` serves `times` steps, mirrored for every other."""
+    span = (times - 1) * REUSE_GAP
+    kept: deque[Tensor] = deque(maxlen=span + 1)
+    first = max(0, first_step // times - span)
+    for number, batch in enumerate(fresh(first), first):
+        kept.appendleft(batch)
+        for use in range(max(0, first_step - number * times), times):
+            earlier = kept[use * REUSE_GAP % len(kept)]
+            yield earlier.flip(3) if use % 2 else earlier
+
+
+def _start_worker(_: int) -> None:
+    """Ctrl-C reaches the workers too, but the main process decides when to stop."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    cv2.setNumThreads(0)
