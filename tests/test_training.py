@@ -78,7 +78,8 @@ def test_paper_sizes_and_ablations_take_a_full_step(name, settings):
     ("name", "stop_at", "sent"), [("sgan", 2, signal.SIGINT), ("rgan", 5, signal.SIGTERM), ("rcdnet", 3, signal.SIGINT)]
 )
 def test_a_stopped_run_resumes_exactly(cli, photos, name, stop_at, sent):
-    Path("recipe.toml").write_text("[loss]\nadversarial_share = 0.5\n")
+    reuse = 2 if name == "rgan" else 1
+    Path("recipe.toml").write_text(f"[data]\nreuse = {reuse}\n[loss]\nadversarial_share = 0.5\n")
     cli(f"train {name} {TINY} --recipe recipe.toml --steps 6 --out straight").assert_ok()
 
     def stop(status):
@@ -171,6 +172,7 @@ def test_two_processes_train_on_the_mean_of_their_batches(cli, photos):
         ("[network]\nstages = 3", "sgan has no setting network.stages"),
         ("steps = 3\nminutes = 1", "not both"),
         ("model = 'rgan'", "recipe for rgan"),
+        ("[data]\nreuse = 0", "data.reuse"),
         ("data = 3", "data"),
         ("steps = ", "not valid TOML"),
     ],

@@ -4,9 +4,10 @@ from helpers import photo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from derain_cli.weather import lookalikes
 from derain_cli.weather.camera import photograph
 from derain_cli.weather.compose import composite, draw_weather
-from derain_cli.weather.scene import vary_scene
+from derain_cli.weather.scene import STRUCTURES, collage, vary_scene
 
 SEEDS = st.integers(0, 2**32)
 
@@ -17,6 +18,15 @@ def test_varied_scenes_are_valid_pictures(seed, side):
     scene = vary_scene(photo(side, side, seed) / np.float32(255), np.random.default_rng(seed))
     assert (scene.shape, scene.dtype) == ((side, side, 3), np.float32)
     assert 0 <= scene.min() <= scene.max() <= 1
+
+
+@pytest.mark.parametrize("add", [*STRUCTURES, lookalikes.laden_twigs, lookalikes.add_lamps, lookalikes.write_on])
+@given(SEEDS, st.sampled_from([16, 48, 192]))
+def test_every_lookalike_gives_a_valid_picture(add, seed, side):
+    rng = np.random.default_rng(seed)
+    scene = add(collage(*(photo(side, side, which) / np.float32(255) for which in (0, 1)), rng), rng)
+    assert (scene.shape, scene.dtype) == ((side, side, 3), np.float32)
+    assert 0 <= scene.min() <= scene.max() <= 1 + 1e-6
 
 
 @settings(max_examples=150)

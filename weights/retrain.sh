@@ -23,7 +23,7 @@ for kind in snow rain; do
     [ -d "pairs/$kind" ] || weatherfix build-gt data/$kind/train/clips/*.mp4 --count 10 --out "pairs/$kind"
 done
 # Each run starts from the weights of the one before.
-for run in "$name-first" "$name-second" "$name"; do
+for run in "$name-first" "$name-second" "$name-third" "$name-fourth" "$name"; do
     recipe="$(dirname "$0")/$run.toml"
     [ "$run" = "$name" ] || [ -f "$recipe" ] || continue
     resume=

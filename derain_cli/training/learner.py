@@ -1,7 +1,5 @@
 """A model with everything that trains it."""
 
-from collections.abc import Callable
-from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -12,8 +10,6 @@ from derain_cli.errors import UsageError
 from derain_cli.models.devices import autocast, channels_last, fast_dtype
 from derain_cli.models.registry import REGISTRY
 from derain_cli.models.weights import Model, load_model
-from derain_cli.parallel import placement
-from derain_cli.training.cuda_graph import Graphed
 from derain_cli.training.distributed import average
 from derain_cli.training.objectives import Objective
 from derain_cli.training.optimisers import make_optimisers
@@ -52,31 +48,22 @@ class Learner:
                 discriminator.parameters(), DISCRIMINATOR_LEARNING_RATE, betas=(0.5, 0.999)
             )
             self.parts |= {"discriminator": discriminator, "discriminator_optimiser": self.critic_optimiser}
-        self.rate = torch.zeros((), device=device if device.type == "cuda" else None)  # where a graph can read it
-        self.plain_step: Callable[[Tensor], Tensor] = partial(self._step, full_objective=False)
-        if device.type == "cuda" and placement().world_size == 1:
-            self.plain_step = Graphed(self.plain_step, device)
 
     def step(self, batch: Tensor, learning_rate: float, full_objective: bool) -> float:
         """Learn from one batch of `Patches`. Returns the loss, which is not finite if the step went wrong."""
-        self.rate.fill_(learning_rate)
-        pixels = batch.to(self.device)
-        return (self._step(pixels, full_objective=True) if full_objective else self.plain_step(pixels)).item()
-
-    def _step(self, pixels: Tensor, full_objective: bool) -> Tensor:
+        pixels = batch.to(self.device, non_blocking=True)
         picture, target = ((side / 255).permute(0, 3, 1, 2) for side in pixels.unbind(1))
         network = self.model.network.train()
         with autocast(self.device, self.dtype):
             loss, critic_loss = self.objective(network, picture, target, full_objective)
         outcome = _backward(loss, network)
-        recording = self.device.type == "cuda" and torch.cuda.is_current_stream_capturing()
         for optimiser in self.optimisers:
-            optimiser.param_groups[0].update(lr=self.rate, capturable=recording)
+            optimiser.param_groups[0]["lr"] = learning_rate
             optimiser.step()
         if critic_loss is not None and self.objective.discriminator:
             outcome += 0 * _backward(critic_loss, self.objective.discriminator)
             self.critic_optimiser.step()
-        return outcome
+        return outcome.item()
 
     def state(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self.parts.items()}

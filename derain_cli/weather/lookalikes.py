@@ -136,7 +136,7 @@ def markings(scene: np.ndarray, rng: Generator) -> np.ndarray:
     height, width = scene.shape[:2]
     paint = np.zeros((2 * height, 2 * width), np.uint8)
     horizon = np.array([rng.normal(width, width), rng.uniform(-2, 0.5) * height])
-    spacing, painted, thickness = log_uniform(rng, 0.15, 0.6), rng.uniform(0.05, 0.5), log_uniform(rng, 3, 12)
+    spacing, painted, thickness = log_uniform(rng, 0.06, 0.4), rng.uniform(0.05, 0.5), log_uniform(rng, 3, 12)
     nearness = 1 / (0.7 + spacing * (np.arange(25)[:, None] + rng.random() + [0, painted]))
     for lane in range(rng.integers(1, 4)):
         foot = np.array([rng.uniform(0, 0.7) + 0.7 * lane, 2]) * (width, height)

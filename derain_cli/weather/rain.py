@@ -10,18 +10,14 @@ MIST = (0.1, 0.45), (0.25, 0.55), (3, 16), (0.3, 1.3), (0.07, 0.4)
 CURTAIN = (0.15, 0.9), (0.3, 1.0), (5, 35), (0.06, 0.9), (0.09, 0.45)
 THIN = (0.2, 0.8), (0.3, 0.7), (8, 70), (0.008, 0.2), (0.25, 0.95)
 THICK = (0.5, 1.6), (0.4, 1.1), (12, 70), (0.01, 0.16), (0.35, 1.0)
-LONG = (0.3, 1.8), (0.4, 1.4), (60, 220), (0.008, 0.15), (0.15, 0.8)
-DRIPS = (0.6, 2.8), (0.4, 1.3), (3, 18), (0.004, 0.07), (0.45, 1.0)  # also short exposures
-SPRAY = (0.4, 1.3), (0.4, 1.0), (1, 7), (0.008, 0.08), (0.3, 0.9)
-DEFOCUSED = (2.0, 8.0), (1.0, 4.0), (18, 160), (0.03, 0.16), (0.35, 0.95)
-NEAREST = (7.0, 22.0), (3.0, 11.0), (100, 320), (0.1, 0.25), (0.45, 0.95)
+DRIPS = (0.6, 2.5), (0.5, 1.3), (3, 16), (0.004, 0.07), (0.45, 1.0)  # also spray and short exposures
+DEFOCUSED = (2.0, 9.0), (1.2, 4.5), (30, 160), (0.03, 0.16), (0.35, 0.95)
 
 # How often each kind of fall occurs, and how often each depth is present in it.
 FALLS = [
-    (0.45, {MIST: 0.08, CURTAIN: 0.28, THIN: 0.45, THICK: 0.5, LONG: 0.2, DRIPS: 0.3, SPRAY: 0.08, DEFOCUSED: 0.25}),
-    (0.2, {MIST: 0.7, CURTAIN: 0.65, THIN: 0.25, DRIPS: 0.1}),  # a distant downpour
-    (0.3, {DEFOCUSED: 0.7, NEAREST: 0.5, LONG: 0.25, THIN: 0.15, THICK: 0.12, DRIPS: 0.3}),  # drops near the lens
-    (0.05, {SPRAY: 0.9, DRIPS: 0.7, THICK: 0.4, DEFOCUSED: 0.2}),  # splashes
+    (0.56, {MIST: 0.08, CURTAIN: 0.28, THIN: 0.45, THICK: 0.5, DRIPS: 0.35, DEFOCUSED: 0.25}),
+    (0.21, {MIST: 0.75, CURTAIN: 0.6, THIN: 0.25, DRIPS: 0.1}),  # a distant downpour
+    (0.23, {DEFOCUSED: 0.85, THIN: 0.2, THICK: 0.15, DRIPS: 0.45}),  # a few drops near the lens
 ]
 
 
@@ -33,8 +29,6 @@ def rain_planes(rng: Generator) -> list[Plane]:
     for depth in [depth for depth, chance in presence.items() if rng.random() < chance] or [THICK]:
         radius, blur, length, coverage, opacity = (log_uniform(rng, *limits) for limits in depth)
         angle, flicker = wind + rng.normal(0, 0.04), 0.9 * rng.random() ** 2
-        length = max(length, 3 * radius)  # a round blur is likelier to be a light out of focus
-        scatter = log_uniform(rng, 0.1, 1) if depth is SPRAY else turbulence
-        roughness = rng.uniform(0, 0.3) if rng.random() < 0.15 else 0
-        planes.append(Plane(coverage, opacity, radius, length, angle, scatter, blur, roughness, flicker))
+        length = max(length, 3 * radius, radius**2)  # a wide, short blur is likelier to be a leaf out of focus
+        planes.append(Plane(coverage, opacity, radius, length, angle, turbulence, blur, flicker=flicker))
     return planes
