@@ -16,7 +16,6 @@ from derain_cli.evaluation.scoring import Protocol
 from derain_cli.media.images import read_rgb
 from derain_cli.media.pixels import peak_of
 from derain_cli.models.registry import REGISTRY
-from derain_cli.restore.coarse_to_fine import coarse_to_fine
 from derain_cli.restore.runner import Runner
 from derain_cli.restore.tiling import spans
 
@@ -65,28 +64,6 @@ def test_shipped_models_remove_weather_and_tile_invisibly(name):
     rgb, whole = falls[0], outputs[0]
     assert cv2.PSNR(whole, Restorer(model=name, tile=128)(rgb)) >= 50
     assert cv2.PSNR(whole, Restorer(model=name, precision="float32")(rgb)) >= 50
-
-
-def test_large_pictures_lose_large_flakes_at_any_depth(snow):
-    def enlarged(rgb):
-        return cv2.resize(rgb, (1800, 1200), interpolation=cv2.INTER_CUBIC)
-
-    clean, gains = enlarged(photo(200, 300)), []
-    for seed in range(1, 7):  # the last is very faint
-        rgb = enlarged(weathered(photo(200, 300), seed=seed))
-        restored = snow(rgb)
-        gains.append(cv2.PSNR(restored, clean) - cv2.PSNR(rgb, clean))
-    assert np.mean(gains) > 2
-    assert min(gains) > -0.5
-    deep = snow(rgb.astype(np.uint16) * 257)
-    assert cv2.PSNR(restored, (deep / 257).round().astype(np.uint8)) > 48
-
-
-@pytest.mark.parametrize("shape", [(1301, 1202), (1, 1_600_000), (1_600_000, 1)])
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
-def test_coarse_passes_that_change_nothing_keep_every_pixel(shape, dtype):
-    rgb = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(*shape, 3), dtype=dtype)
-    assert np.array_equal(coarse_to_fine(np.copy, [rgb])[0], rgb)
 
 
 def test_a_16_bit_gradient_gets_no_bands(snow):

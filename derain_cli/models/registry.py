@@ -20,6 +20,7 @@ class Entry:
     network: str  # "module:class", imported when needed
     objective: str
     sizes: dict[Size, dict[str, Any]]  # the network's keyword arguments
+    finds_wide_streaks: bool = False  # whether a second look at a reduced picture pays
 
     @property
     def shipped_weights(self) -> Path:
@@ -53,6 +54,7 @@ REGISTRY = {
                 | {"refiner_width": 32, "refiner_blocks": 2, "refiner_layout": "half"},
                 "paper": _UINCNET_PAPER | {"refiner_width": 64, "refiner_blocks": 9, "refiner_layout": "pix2pix"},
             },
+            finds_wide_streaks=True,
         ),
         Entry(
             "rcdnet",

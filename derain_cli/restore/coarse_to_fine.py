@@ -11,35 +11,58 @@ Frames = list[np.ndarray]
 
 MOST_PIXELS_AT_ONE_SCALE = 800_000  # up to about here, a picture's weather is of the sizes that the networks know
 STEP = 3
+SURROUND = 4  # of the reduced picture; two passes' changes are compared over about this radius
+MOSTLY_MISSED = 0.6  # where the fine pass changed less than this share of what the coarse one did
 OPAQUE_CHANGE = 0.12  # behind a change this large, fine detail is the flake's and not the scene's
 BAND_ROWS = 48  # of the reduced picture; working in bands needs no full-size float array
 CUBIC_REACH = 2
 
 
 def coarse_to_fine(run: Callable[[Frames], Frames], frames: Frames) -> Frames:
-    """Restore reduced copies, carry their change up to `frames`, then restore those. All are of one size."""
-    height, width = frames[0].shape[:2]
-    if height * width <= MOST_PIXELS_AT_ONE_SCALE:
-        return run(frames)
-    padded = [cv2.copyMakeBorder(rgb, 0, -height % STEP, 0, -width % STEP, cv2.BORDER_REPLICATE) for rgb in frames]
-    reduced = [resize(picture, picture.shape[0] // STEP, picture.shape[1] // STEP) for picture in padded]
-    for picture, before, after in zip(padded, reduced, coarse_to_fine(run, reduced), strict=True):
-        _carry_up(picture, before, after)
-    return run([picture[:height, :width] for picture in padded])
+    """Restore `frames`, all of one size, and mend what that missed from restored smaller copies.
+
+    Every pass sees untouched weather: half-removed, it leaves ripples that no network recognises.
+    """
+    restored = run(frames)
+    if at_one_scale(frames[0]):
+        return restored
+    reduced = [_reduce(rgb) for rgb in frames]
+    for picture, before, coarse in zip(restored, reduced, coarse_to_fine(run, reduced), strict=True):
+        fine = _reduce(picture)
+        share = _change_nearby(before, fine) / _change_nearby(before, coarse)
+        _carry_up(picture, fine, coarse, trust=((1 - share) / (1 - MOSTLY_MISSED)).clip(0, 1))
+    return restored
 
 
-def _carry_up(picture: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
-    """Change `picture` as its reduced copy changed. Where that did not, every pixel stays as it is."""
+def at_one_scale(rgb: np.ndarray) -> bool:
+    return rgb.shape[0] * rgb.shape[1] <= MOST_PIXELS_AT_ONE_SCALE
+
+
+def _reduce(rgb: np.ndarray) -> np.ndarray:
+    padded = cv2.copyMakeBorder(rgb, 0, -rgb.shape[0] % STEP, 0, -rgb.shape[1] % STEP, cv2.BORDER_REPLICATE)
+    return resize(padded, padded.shape[0] // STEP, padded.shape[1] // STEP)
+
+
+def _change_nearby(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The root mean square in levels of 255, and at least 1, so that rounding decides nothing."""
+    change = cv2.cvtColor(cv2.subtract(before, after, dtype=cv2.CV_32F), cv2.COLOR_RGB2GRAY)
+    levels = change * np.float32(255 / peak_of(before.dtype))
+    return np.sqrt(cv2.GaussianBlur(levels * levels, (0, 0), SURROUND) + 1)
+
+
+def _carry_up(picture: np.ndarray, before: np.ndarray, after: np.ndarray, trust: np.ndarray) -> None:
+    """Change `picture` as its reduced copy changed, as far as that is trusted. Elsewhere every pixel stays as it is."""
     peak = peak_of(picture.dtype)
     for top in range(0, len(before), BAND_ROWS):
         first = max(0, top - CUBIC_REACH)
-        old, new = (small[first : top + BAND_ROWS + CUBIC_REACH].astype(np.float32) for small in (before, after))
+        reach = slice(first, top + BAND_ROWS + CUBIC_REACH)
+        old = before[reach].astype(np.float32)
+        change = cv2.merge([trust[reach]] * 3) * (after[reach].astype(np.float32) - old)
         # Adding the change alone would leave a sharp flake's outline, so detail fades where the change is large.
-        change = cv2.cvtColor(cv2.absdiff(new, old), cv2.COLOR_RGB2GRAY) / (OPAQUE_CHANGE * peak)
-        detail = 1 - np.minimum(change, 1) ** 2
+        detail = 1 - np.minimum(cv2.cvtColor(np.abs(change), cv2.COLOR_RGB2GRAY) / (OPAQUE_CHANGE * peak), 1) ** 2
         band = picture[STEP * top : STEP * (top + BAND_ROWS)]
-        rows = slice(STEP * (top - first), STEP * (top - first) + len(band))
-        parts = detail, new - cv2.merge([detail] * 3) * old
-        gain, changed = (resize(part, STEP * len(old), band.shape[1])[rows] for part in parts)
+        inside = slice(STEP * (top - first), STEP * (top - first) + len(band)), slice(band.shape[1])
+        parts = detail, change + cv2.merge([1 - detail] * 3) * old
+        gain, changed = (resize(part, STEP * old.shape[0], STEP * old.shape[1])[inside] for part in parts)
         cv2.accumulateProduct(cv2.merge([gain] * 3), band.astype(np.float32), changed)
         band[:] = changed.clip(0, peak, out=changed).round(out=changed) if peak > 1 else changed.clip(0, 1)

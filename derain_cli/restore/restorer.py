@@ -9,11 +9,12 @@ import torch
 
 from derain_cli.errors import UsageError
 from derain_cli.models.devices import channels_last, choose_device, fast_dtype
-from derain_cli.models.registry import choose_model
+from derain_cli.models.registry import REGISTRY, choose_model
 from derain_cli.models.weights import load_model
 from derain_cli.options import Kind, Precision
 from derain_cli.restore.coarse_to_fine import coarse_to_fine
 from derain_cli.restore.runner import Runner
+from derain_cli.restore.wide_streaks import remove_wide_streaks
 
 DTYPES = (np.uint8, np.uint16, np.float32, np.float64)
 
@@ -66,6 +67,8 @@ class Restorer:
             return [rgb.copy() for rgb in frames]
         originals = [np.ascontiguousarray(rgb) for rgb in frames]
         results = coarse_to_fine(self.runner, originals)
+        if self.model.kind == "rain" and REGISTRY[self.model.architecture].finds_wide_streaks:
+            remove_wide_streaks(self.runner, results)
         if self.strength < 1:
             for restored, rgb in zip(results, originals, strict=True):
                 cv2.addWeighted(restored, self.strength, rgb, 1 - self.strength, 0, dst=restored)
