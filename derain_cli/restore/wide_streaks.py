@@ -11,8 +11,8 @@ from derain_cli.restore.coarse_to_fine import Frames, at_one_scale
 REDUCTION = 4
 SHORTEST_SIDE = 256  # reduced, a smaller picture gives a network too little to go on
 # Sizes are (rows, columns) of the reduced picture. Anything narrower was the full-size pass's to judge.
-SMALLEST_STREAK, WITH_ITS_EDGES = (9, 3), (17, 9)
-FAINTEST_STREAK = 0.04  # from twice this, a change is taken whole
+SMALLEST_STREAK, WITH_ITS_EDGES = (17, 3), (25, 9)
+FAINTEST_STREAK = 0.05  # from twice this, a change is taken whole
 
 
 def remove_wide_streaks(run: Callable[[Frames], Frames], restored: Frames) -> None:
