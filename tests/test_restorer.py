@@ -14,6 +14,7 @@ from derain_cli import Restorer
 from derain_cli.evaluation.evaluate import evaluate
 from derain_cli.evaluation.scoring import Protocol
 from derain_cli.media.images import read_rgb
+from derain_cli.media.pairs import find_pairs
 from derain_cli.media.pixels import peak_of
 from derain_cli.models.registry import REGISTRY
 from derain_cli.restore.runner import Runner
@@ -134,6 +135,17 @@ def test_heavy_libraries_load_only_when_needed(code, absent):
 def test_shipped_models_gain_on_public_sets(data, model, folder, least):
     scores = [row.scores["psnr"] for row in evaluate(data / folder, [model]).rows]
     assert np.mean(scores[1::2]) - np.mean(scores[::2]) >= least
+
+
+def test_real_streaks_are_dimmed_and_their_surroundings_kept(data):
+    folder, rain, changes = data / "rain/test/streak-masks", Restorer(kind="rain"), []
+    for pair in find_pairs(folder / "input", folder / "mask"):
+        rgb, mask = pair.read()
+        removed = (rgb.astype(float) - rain(rgb)) @ [0.299, 0.587, 0.114]
+        changes.append((removed[mask[..., 0] > 127].mean(), np.abs(removed[mask[..., 0] <= 127]).mean()))
+    inside, outside = np.mean(changes, axis=0)
+    assert inside >= 20
+    assert outside <= 2.8
 
 
 @pytest.mark.parametrize("model", REGISTRY)
