@@ -40,13 +40,14 @@ def enlarged_gain(data: Path, model: str) -> None:
     print(f"  village enlarged 4×: gain {gains[1]:.2f}, {gains[1] / gains[0]:.0%} of {gains[0]:.2f}")
 
 
-def streak_masks(data: Path, restorer: Restorer) -> None:
+def streak_masks(data: Path, restorer: Restorer) -> np.ndarray:
+    """The mean luma removed inside the masks, and the mean absolute change outside."""
     folder, changes = data / "rain/test/streak-masks", []
     for pair in find_pairs(folder / "input", folder / "mask"):
         rgb, inside = read_rgb(pair.input), read_rgb(pair.target)[..., 0] > 127
         removed = (rgb.astype(float) - restorer(rgb)) @ [0.299, 0.587, 0.114]
         changes.append((removed[inside].mean(), np.abs(removed[~inside]).mean()))
-    print("  streak masks: {:.1f} removed inside, {:.2f} changed outside".format(*np.mean(changes, axis=0)))
+    return np.mean(changes, axis=0)
 
 
 def report(data: Path, model: str) -> None:
@@ -63,7 +64,7 @@ def report(data: Path, model: str) -> None:
     if restorer.model.kind == "snow":
         enlarged_gain(data, model)
     else:
-        streak_masks(data, restorer)
+        print("  streak masks: {:.1f} removed inside, {:.2f} changed outside".format(*streak_masks(data, restorer)))
 
 
 if __name__ == "__main__":

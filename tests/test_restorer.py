@@ -9,12 +9,12 @@ import torch
 from helpers import photo, weathered
 from hypothesis import given
 from hypothesis import strategies as st
+from quality import streak_masks
 
 from derain_cli import Restorer
 from derain_cli.evaluation.evaluate import evaluate
 from derain_cli.evaluation.scoring import Protocol
 from derain_cli.media.images import read_rgb
-from derain_cli.media.pairs import find_pairs
 from derain_cli.media.pixels import peak_of
 from derain_cli.models.registry import REGISTRY
 from derain_cli.restore.runner import Runner
@@ -138,12 +138,7 @@ def test_shipped_models_gain_on_public_sets(data, model, folder, least):
 
 
 def test_real_streaks_are_dimmed_and_their_surroundings_kept(data):
-    folder, rain, changes = data / "rain/test/streak-masks", Restorer(kind="rain"), []
-    for pair in find_pairs(folder / "input", folder / "mask"):
-        rgb, mask = pair.read()
-        removed = (rgb.astype(float) - rain(rgb)) @ [0.299, 0.587, 0.114]
-        changes.append((removed[mask[..., 0] > 127].mean(), np.abs(removed[mask[..., 0] <= 127]).mean()))
-    inside, outside = np.mean(changes, axis=0)
+    inside, outside = streak_masks(data, Restorer(kind="rain"))
     assert inside >= 20
     assert outside <= 2.8
 
