@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from harness import ffmpeg, scene
 
+from derain_cli.ground_truth.band_pass import BandPass
+from derain_cli.ground_truth.build import Settings, build_ground_truth
 from derain_cli.media.images import read_rgb
-from derain_cli.video.band_pass import BandPass
-from derain_cli.video.build import Settings, build_ground_truth
 from derain_cli.weather.particles import Plane, draw_planes
 
 HEIGHT, WIDTH, FRAMES = 360, 640, 60

@@ -16,11 +16,11 @@ from skimage.color import rgb2ycbcr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from derain_cli import Restorer
+from derain_cli.backends.devices import autocast
 from derain_cli.evaluation.scoring import Protocol, Scorer
 from derain_cli.media.video_reader import VideoReader
-from derain_cli.models.devices import autocast
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
-from derain_cli.models.weights import Model
+from derain_cli.networks.weights import Model
 
 FULL_HD = 1920 * 1080 / 1e6
 

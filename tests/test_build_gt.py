@@ -9,12 +9,12 @@ from helpers import ffmpeg, photo, write_clip
 from hypothesis import given
 from hypothesis import strategies as st
 
+from derain_cli.ground_truth.band_pass import BandPass, filter_slices
+from derain_cli.ground_truth.choice import Spread
+from derain_cli.ground_truth.low_rank import temporal_median
 from derain_cli.media.images import read_rgb, write_rgb
 from derain_cli.media.pairs import find_pairs
 from derain_cli.media.video_reader import VideoReader
-from derain_cli.video.band_pass import BandPass, filter_slices
-from derain_cli.video.choice import Spread
-from derain_cli.video.low_rank import temporal_median
 
 HEIGHT, WIDTH = 180, 320
 

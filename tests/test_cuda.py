@@ -10,7 +10,7 @@ from helpers import photo, weathered
 from derain_cli import Restorer
 from derain_cli.media.images import read_rgb, write_rgb
 from derain_cli.models.registry import REGISTRY
-from derain_cli.models.weights import load_model
+from derain_cli.networks.weights import load_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -16,7 +16,7 @@ from derain_cli import Restorer
 from derain_cli.media.images import read_rgb, write_rgb
 from derain_cli.media.video_reader import VideoReader
 from derain_cli.parallel import map_ahead
-from derain_cli.restore.batch import restore_files
+from derain_cli.restore.files import restore_files
 from derain_cli.restore.jobs import plan_jobs
 from derain_cli.restore.lanes import MOST_LANES, lane_count
 from derain_cli.restore.runner import Runner

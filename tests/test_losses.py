@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from derain_cli.models.rcdnet import Stage
+from derain_cli.networks.rcdnet import Stage
 from derain_cli.training.losses import adversarial_loss, f_measure_loss, gradient_loss, rmse
 from derain_cli.training.objectives import RcdNetObjective, RganObjective, SganObjective
 from derain_cli.training.recipe import Loss

@@ -9,9 +9,9 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from derain_cli import Restorer, WeatherfixError
-from derain_cli.models.discriminator import PixelDiscriminator
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
-from derain_cli.models.weights import Model, load_model, save_model
+from derain_cli.networks.discriminator import PixelDiscriminator
+from derain_cli.networks.weights import Model, load_model, save_model
 
 
 def parameters(module):

@@ -11,7 +11,7 @@ import cv2
 import pytest
 
 from derain_cli.media.images import read_rgb
-from derain_cli.models.weights import load_model
+from derain_cli.networks.weights import load_model
 
 
 @pytest.fixture(autouse=True, params=sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from derain_cli.errors import UsageError
 from derain_cli.media.images import read_rgb
 from derain_cli.models.registry import REGISTRY, WEIGHTS_FOLDER
-from derain_cli.models.weights import load_model
+from derain_cli.networks.weights import load_model
 from derain_cli.training import validation
 from derain_cli.training.batches import REUSE_GAP, reused
 from derain_cli.training.learner import Learner, starting_model
@@ -119,11 +119,11 @@ def test_workers_draw_weather_of_their_own(photos):
     recipe = load_recipe(None, model="sgan", data={"clean": [photos], "patch": 32})
     sources, drawn = load_sources(recipe.data)[0], []
     for worker in range(3):
-        patches = Patches(sources, recipe, "snow", 0, painters=3)
+        patches = Patches(sources, recipe, "snow", 0, workers=3)
         batches = [patches[number] for number in range(worker, 15, 3)]
         drawn += patches.drawings
     assert len(set(drawn)) == len(drawn) > 30
-    assert np.array_equal(batches[-1], Patches(sources, recipe, "snow", 0, painters=3)[14])
+    assert np.array_equal(batches[-1], Patches(sources, recipe, "snow", 0, workers=3)[14])
 
 
 def test_a_run_folder_serves_restore_and_is_protected(cli, photos):

@@ -37,8 +37,8 @@ def build_gt(
     except ValueError as error:
         raise UsageError(f"--frames takes frame numbers such as 12,40, not {frames!r}") from error
 
-    from derain_cli.video.band_pass import BandPass
-    from derain_cli.video.build import Settings, build_ground_truth
+    from derain_cli.ground_truth.band_pass import BandPass
+    from derain_cli.ground_truth.build import Settings, build_ground_truth
 
     settings = Settings(split, count, named, start, duration, BandPass(**band) if method == "paper" else None)
     with progress_bar("Building", quiet) as update:

@@ -17,7 +17,7 @@ from derain_cli.restore.jobs import STREAM, check_extra_output, plan_jobs
 if TYPE_CHECKING:
     import numpy as np
 
-    from derain_cli.restore.batch import Outcome
+    from derain_cli.restore.files import Outcome
 
 
 def restore(
@@ -55,7 +55,7 @@ def restore(
         image_format(compare)
 
     from derain_cli.restore import pictures
-    from derain_cli.restore.batch import restore_files
+    from derain_cli.restore.files import restore_files
     from derain_cli.restore.restorer import Restorer
 
     restorer = Restorer(kind, model, device, strength, precision)

@@ -1,1 +1,1 @@
-"""Networks, their registry and their weights files."""
+"""What is known about each model without importing torch."""

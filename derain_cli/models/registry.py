@@ -36,7 +36,7 @@ REGISTRY = {
             "sgan",
             "snow",
             "U-IncNet, trained with an F-measure loss",
-            network="derain_cli.models.uincnet:UIncNet",
+            network="derain_cli.networks.uincnet:UIncNet",
             objective="derain_cli.training.objectives:SganObjective",
             sizes={
                 "small": {"widths": [32, 64, 128], "depths": [1, 1, 1], "inception_blocks": 3},
@@ -47,7 +47,7 @@ REGISTRY = {
             "rgan",
             "rain",
             "U-IncNet, then a ResNet refiner",
-            network="derain_cli.models.rgan:Rgan",
+            network="derain_cli.networks.rgan:Rgan",
             objective="derain_cli.training.objectives:RganObjective",
             sizes={
                 "small": {"widths": [32, 64, 128], "depths": [1, 1, 1], "inception_blocks": 2}
@@ -60,7 +60,7 @@ REGISTRY = {
             "rcdnet",
             "rain",
             "Unrolled dictionary model that can explain its result",
-            network="derain_cli.models.rcdnet:RcdNet",
+            network="derain_cli.networks.rcdnet:RcdNet",
             objective="derain_cli.training.objectives:RcdNetObjective",
             sizes={
                 "small": {"stages": 3, "blocks": 1, "maps": 16, "carried": 13, "white": 8},

@@ -9,7 +9,7 @@ from torch import Tensor
 from derain_cli.errors import UsageError
 from derain_cli.media.images import write_rgb
 from derain_cli.media.pixels import grid, shrink_to, to_float, to_uint8
-from derain_cli.models.rcdnet import RcdNet
+from derain_cli.networks.rcdnet import RcdNet
 from derain_cli.restore.restorer import Restorer
 
 COMPARE_SIDE = 2048

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import torch
 
+from derain_cli.backends.devices import channels_last, choose_device, fast_dtype
 from derain_cli.errors import UsageError
-from derain_cli.models.devices import channels_last, choose_device, fast_dtype
 from derain_cli.models.registry import REGISTRY, choose_model
-from derain_cli.models.weights import load_model
+from derain_cli.networks.weights import load_model
 from derain_cli.options import Kind, Precision
 from derain_cli.restore.coarse_to_fine import coarse_to_fine
 from derain_cli.restore.runner import Runner

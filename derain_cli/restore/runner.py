@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from derain_cli.backends.devices import autocast, own_stream
 from derain_cli.media.pixels import peak_of
-from derain_cli.models.devices import autocast, own_stream
-from derain_cli.models.network import Network
+from derain_cli.networks.network import Network
 from derain_cli.parallel import stop_if_abandoned
 from derain_cli.restore.tiling import Tile, batches, tiles
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from derain_cli.backends.devices import autocast, channels_last, fast_dtype
 from derain_cli.errors import UsageError
-from derain_cli.models.devices import autocast, channels_last, fast_dtype
 from derain_cli.models.registry import REGISTRY
-from derain_cli.models.weights import Model, load_model
+from derain_cli.networks.weights import Model, load_model
 from derain_cli.training.distributed import average
 from derain_cli.training.objectives import Objective
 from derain_cli.training.optimisers import make_optimisers

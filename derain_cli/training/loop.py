@@ -14,11 +14,11 @@ from typing import Any
 import torch
 
 from derain_cli import __version__
+from derain_cli.backends.devices import choose_device
 from derain_cli.errors import UsageError, WeatherfixError
 from derain_cli.media.atomic import write_bytes
 from derain_cli.media.images import write_rgb
-from derain_cli.models.devices import choose_device
-from derain_cli.models.weights import Model, save_model
+from derain_cli.networks.weights import Model, save_model
 from derain_cli.parallel import placement
 from derain_cli.restore.runner import Runner
 from derain_cli.training.batches import fresh_batches, reused, worker_count
@@ -79,8 +79,8 @@ class _Run:
         if recipe.data.patch < (least := 3 * self.learner.model.network.size_multiple):
             raise UsageError(f"--patch must be at least {least} for this network")
         sources, held_out = load_sources(recipe.data)
-        painters = max(1, worker_count(device) * placement().world_size)
-        self.patches = Patches(sources, recipe, self.learner.model.kind, recipe.seed, painters)
+        workers = max(1, worker_count(device) * placement().world_size)
+        self.patches = Patches(sources, recipe, self.learner.model.kind, recipe.seed, workers)
         self.validation = Validation(recipe, held_out, self.learner.model.kind)
         if self.writes:
             if not resume:

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from derain_cli.evaluation.metrics import ssim
-from derain_cli.models.discriminator import PixelDiscriminator
-from derain_cli.models.rcdnet import RcdNet
-from derain_cli.models.rgan import Rgan
+from derain_cli.networks.discriminator import PixelDiscriminator
+from derain_cli.networks.rcdnet import RcdNet
+from derain_cli.networks.rgan import Rgan
 from derain_cli.training.losses import adversarial_loss, f_measure_loss, gradient_loss, rmse
 from derain_cli.training.recipe import Loss
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from derain_cli.models.network import Head
+from derain_cli.networks.network import Head
 from derain_cli.training.recipe import Optimiser
 
 

@@ -46,11 +46,11 @@ def _zoom(rng: Generator, chance: float, least: float, most: float) -> float:
 class Patches:
     """`patches[n]` is batch n: 8-bit, of shape (batch, 2, side, side, 3), inputs before targets.
 
-    Where `painters` processes make the batches in turn, each has a stock of its own, so that none repeats another.
+    Where `workers` processes make the batches in turn, each has a stock of its own, so that none repeats another.
     """
 
-    def __init__(self, sources: Sources, recipe: Recipe, kind: Kind, seed: int, painters: int = 1) -> None:
-        self.sources, self.kind, self.seed, self.painters = sources, kind, seed, painters
+    def __init__(self, sources: Sources, recipe: Recipe, kind: Kind, seed: int, workers: int = 1) -> None:
+        self.sources, self.kind, self.seed, self.workers = sources, kind, seed, workers
         self.side, self.batch = recipe.data.patch, recipe.data.batch
         self.drawings: dict[int, np.ndarray] = {}
         self.stock = range(0)
@@ -69,9 +69,9 @@ class Patches:
 
     def __getitem__(self, number: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, 0, number])
-        turn, painter = divmod(number, self.painters)
+        turn, worker = divmod(number, self.workers)
         newest = turn * self.batch // PATCHES_PER_DRAWING + FIRST_STOCK
-        self.stock = range(painter, newest * self.painters, self.painters)[-STOCK:]
+        self.stock = range(worker, newest * self.workers, self.workers)[-STOCK:]
         self.drawings = {key: drawing for key, drawing in self.drawings.items() if key in self.stock}
         choices = rng.choice(len(self.makers), self.batch, p=self.chances)
         return np.array([self.makers[choice](self, rng) for choice in choices])

@@ -5,8 +5,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from derain_cli.models.network import Head, Network, centred, conv, residual_blocks
-from derain_cli.models.uincnet import UIncNet
+from derain_cli.networks.network import Head, Network, centred, conv, residual_blocks
+from derain_cli.networks.uincnet import UIncNet
 
 RefinerLayout = Literal["pix2pix", "half"]
 

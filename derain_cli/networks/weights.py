@@ -11,9 +11,9 @@ import torch
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.atomic import write_bytes
-from derain_cli.models import rcdnet_authors
-from derain_cli.models.network import Network
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
+from derain_cli.networks import rcdnet_authors
+from derain_cli.networks.network import Network
 from derain_cli.options import Kind
 
 FORMAT_VERSION = 1

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from derain_cli.media.pixels import shrink_to
+from derain_cli.motion.median import temporal_median
 from derain_cli.parallel import map_ahead
-from derain_cli.video.low_rank import temporal_median
 
 TRACKING_SIDE = 960
 STILL = 0.15  # pixels: a smaller movement is tracking noise, and warping would only blur

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from derain_cli.models.network import Head, Network, centred, conv, damped, residual_blocks
+from derain_cli.networks.network import Head, Network, centred, conv, damped, residual_blocks
 
 INCEPTION_KERNELS = (1, 3, 5, 7)
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from derain_cli.models.network import Network, conv
+from derain_cli.networks.network import Network, conv
 
 KERNEL_SIZE = 9
 STORED_SCALE = 10  # kernels and step sizes are stored enlarged, so the optimiser moves them gently

@@ -11,18 +11,18 @@ import cv2
 import numpy as np
 
 from derain_cli.errors import UsageError, WeatherfixError
+from derain_cli.ground_truth.band_pass import BandPass
+from derain_cli.ground_truth.choice import Listed, Spread
+from derain_cli.ground_truth.targets import Targets
+from derain_cli.ground_truth.windows import FEWEST_FRAMES, Window, windows
 from derain_cli.media.atomic import refuse_existing
 from derain_cli.media.images import write_rgb
 from derain_cli.media.pairs import CONTACT_SHEET, PairWriter, unique_stems, write_pairs
 from derain_cli.media.pixels import grid, shrink_to
 from derain_cli.media.video_reader import VideoReader
 from derain_cli.media.video_writer import VideoWriter, write_video
+from derain_cli.motion.alignment import Unusable
 from derain_cli.parallel import map_ahead
-from derain_cli.video.alignment import Unusable
-from derain_cli.video.band_pass import BandPass
-from derain_cli.video.choice import Listed, Spread
-from derain_cli.video.targets import Targets
-from derain_cli.video.windows import FEWEST_FRAMES, Window, windows
 
 SPLITS = (1, 4, 9, 16)
 SHEET_SIDE = 480

@@ -11,6 +11,7 @@ from functools import partial
 import cv2
 import numpy as np
 
+from derain_cli.motion.median import temporal_median
 from derain_cli.parallel import map_ahead
 
 BAND_PIXELS = 60_000  # slices are fitted a band at a time, which stays in the processor's cache
@@ -28,15 +29,6 @@ class Background:
 
     def at(self, index: int) -> np.ndarray:
         return cv2.transform(self.picture, np.diag(self.exposures[index]))
-
-
-def temporal_median(stack: np.ndarray) -> np.ndarray:
-    """The upper median of up to 255 stacked uint8 pictures. Finding it bit by bit is far faster than sorting."""
-    median = np.zeros_like(stack[0])
-    for bit in (128, 64, 32, 16, 8, 4, 2, 1):
-        reached = (stack >= (median | bit)).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        median |= (reached >= (len(stack) + 1) // 2).view(np.uint8) * np.uint8(bit)
-    return median
 
 
 def deviation(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from derain_cli.ground_truth.low_rank import deviation
 from derain_cli.media.pixels import resize, shrink_to
-from derain_cli.video.low_rank import deviation, temporal_median
+from derain_cli.motion.median import temporal_median
 
 MASK_SIDE = 640  # masks are worked out at this size, and the sizes below are in its pixels
 PERSISTENCE = (7, 15)  # frames for which a spot must differ from the background, at least and at most

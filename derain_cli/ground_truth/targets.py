@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
+from derain_cli.ground_truth import movers
+from derain_cli.ground_truth.band_pass import BandPass, filter_frames
+from derain_cli.ground_truth.low_rank import fit_background
+from derain_cli.ground_truth.windows import FEWEST_FRAMES
 from derain_cli.media.pixels import resize, shrink_to
 from derain_cli.media.video_reader import Frame
+from derain_cli.motion.alignment import Unusable, find_motions, from_middle, mask_from_middle, seen_by, to_middle
 from derain_cli.parallel import map_ahead
-from derain_cli.video import movers
-from derain_cli.video.alignment import Unusable, find_motions, from_middle, mask_from_middle, seen_by, to_middle
-from derain_cli.video.band_pass import BandPass, filter_frames
-from derain_cli.video.low_rank import fit_background
-from derain_cli.video.windows import FEWEST_FRAMES
 
 MOST_MOVING = 0.25  # share of the picture that may move against the background
 MISMATCH_SIDE = 160  # at this size, flakes mostly average out

@@ -1,0 +1,1 @@
+"""Running a network on arrays, with torch or ONNX Runtime."""

@@ -1,0 +1,1 @@
+"""Shots, camera motion, optical flow and backgrounds."""
