@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.media import tiff
+from derain_cli.media import shortfall, tiff
 from derain_cli.media.files import HEIF_SIGNATURE
 from derain_cli.media.metadata import fresh_exif, fresh_xmp, unusual_cicp
 from derain_cli.media.picture import MOST_PIXELS, Picture, check_header
@@ -71,6 +71,7 @@ def _plain(image: Image.Image, data: bytes) -> Picture:
 
 
 def _gif(image: Image.Image, data: bytes) -> Picture:
+    shortfall.check_gif(image, data)
     picture = _pixels(image).as_rgb()
     visible = picture.colour.reshape(-1, 3) if picture.alpha is None else picture.colour[picture.alpha > 0]
     return replace(picture, encoding={"palette": np.unique(visible, axis=0)})
@@ -90,13 +91,15 @@ def _jpeg(image: Any, data: bytes) -> Picture:
     if any(mark in image.info.get("xmp", b"") for mark in (b":MotionPhoto=", b":MicroVideo=")):
         notes.append("its motion clip is dropped")
     iptc = image.info.get("photoshop", {}).get(IPTC_RESOURCE, b"")
-    return _pixels(image, lossless=False, encoding=encoding, iptc=iptc, notes=tuple(notes))
+    strict = Image.open(BytesIO(shortfall.strict_jpeg(data, image.size)), formats=["JPEG"])
+    return _pixels(strict, lossless=False, encoding=encoding, iptc=iptc, notes=tuple(notes))
 
 
 def _png(image: Any, data: bytes) -> Picture:
     # Pillow flattens 16 bits, and misses a transparent grey below 8.
     exact = data[24] == 16 or ("transparency" in image.info and image.mode != "P")
     image.load()
+    shortfall.check_png(image, data)
     picture = Picture.from_samples(imagecodecs.png_decode(data)) if exact else _pixels(image)
     chunks, cicp, position = PngImagePlugin.PngInfo(), None, 8
     while position + 8 <= len(data):

@@ -1,5 +1,6 @@
 """TIFF. Pillow flattens 16-bit colour and tifffile writes no EXIF directory, so each does the part that it can."""
 
+import math
 import zlib
 from dataclasses import replace
 from io import BytesIO
@@ -79,6 +80,8 @@ def decode_tiff(data: bytes) -> tuple[Picture | None, dict[str, Any]]:
 
 
 def _decode_samples(page: tifffile.TiffPage, mode: Mode) -> Picture:
+    if sum(map(bool, page.databytecounts)) < math.prod(page.chunked):  # tifffile would leave the rest black
+        raise EOFError(f"its data cannot fill {page.imagewidth}×{page.imagelength} pixels")
     samples = page.asarray(squeeze=False)[:, 0]  # (separate planes, H, W, interleaved samples)
     samples = samples.transpose(1, 2, 0, 3).reshape(page.imagelength, page.imagewidth, -1)
     if page.bitspersample not in (8, 16):

@@ -1,9 +1,9 @@
-"""Reading a video as upright RGB frames. Damage is an error, never a shorter clip."""
+"""Reading a video as upright RGB frames. Damage that shows is an error, never a shorter clip."""
 
 import bisect
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -17,6 +17,7 @@ from av.stream import Disposition
 from av.video.reformatter import Interpolation
 
 from derain_cli.errors import WeatherfixError
+from derain_cli.media.endings import cut_off
 from derain_cli.media.orientation import orientation_of_matrix, upright
 
 # The scaler's default shortcuts darken a picture by a level or two.
@@ -55,6 +56,28 @@ def _logged_errors() -> Iterator[list[tuple[int, str, str]]]:
         av.logging.set_skip_repeated(skipping)
 
 
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """The container and its main picture track."""
+    if path.exists() and not path.is_file():  # a video is read more than once
+        raise WeatherfixError(f"{path}: is a folder, pipe or device; give a video file")
+    try:
+        # A relative name with a colon would be read as a protocol.
+        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+            tracks = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+            if not tracks:
+                raise WeatherfixError(f"{path}: has no video track")
+            yield container, tracks[0]
+    except (FileNotFoundError, PermissionError) as error:
+        raise WeatherfixError(f"{path}: {error.strerror}") from error
+    except av.FFmpegError as error:
+        raise _damaged(path, error.strerror or "") from error
+
+
+def _damaged(path: Path, detail: str) -> WeatherfixError:
+    return WeatherfixError(f"{path}: is truncated, corrupt or not a video ({detail}); copy it again")
+
+
 class VideoReader:
     """The part of a video from `start`, for `duration` seconds. Opening it checks that the file is whole."""
 
@@ -65,7 +88,7 @@ class VideoReader:
             self._stamps = self._scan(container, stream)
         # This reader skips over damage, and only its log tells.
         if any(source == "matroska,webm" for _, source, _ in complaints):
-            raise self._damaged("a part cannot be read")
+            raise _damaged(self.path, "a part cannot be read")
         with self.open() as (container, stream):
             first = next(container.decode(stream), None)
             if first is None or not self._stamps:
@@ -84,33 +107,20 @@ class VideoReader:
         self.cut_in = self._stamps[self.span.start] * self.time_base if self.span.start else None
         self.cut_out = self._stamps[self.span.stop] * self.time_base if self.span.stop < len(times) else None
 
-    @contextmanager
-    def open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-        """The container and its main picture track."""
-        try:
-            # A relative name with a colon would be read as a protocol.
-            with av.open(str(self.path.absolute()), metadata_errors="replace") as container:
-                tracks = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-                if not tracks:
-                    raise WeatherfixError(f"{self.path}: has no video track")
-                yield container, tracks[0]
-        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-            raise WeatherfixError(f"{self.path}: {error.strerror}") from error
-        except av.FFmpegError as error:
-            raise self._damaged(error.strerror or "") from error
-
-    def _damaged(self, detail: str) -> WeatherfixError:
-        return WeatherfixError(f"{self.path}: is truncated, corrupt or not a video ({detail}); copy it again")
+    def open(self) -> AbstractContextManager[tuple[InputContainer, av.VideoStream]]:
+        return open_video(self.path)
 
     def _scan(self, container: InputContainer, stream: av.VideoStream) -> list[int]:
         """Every frame's timestamp, in order, read without decoding."""
         size = self.path.stat().st_size
         if any(entry.pos + entry.size > size for track in container.streams for entry in track.index_entries):
-            raise self._damaged("its index points past its end")
+            raise _damaged(self.path, "its index points past its end")
+        if sign := cut_off(self.path, container.format.name):
+            raise _damaged(self.path, sign)
         stamps, end = [], 0.0
         for packet in container.demux():
             if packet.is_corrupt:
-                raise self._damaged("a packet is incomplete")
+                raise _damaged(self.path, "a packet is incomplete")
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
                 end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
@@ -121,7 +131,7 @@ class VideoReader:
             declared = float(stream.frames * self.time_base)
         frame_time = 1 / float(stream.guessed_rate or 1)
         if "mp4" not in container.format.name and end < declared - max(END_TOLERANCE, 1.5 * frame_time):
-            raise self._damaged(f"it ends at {end:.2f} s of {declared:.2f} s")
+            raise _damaged(self.path, f"it ends at {end:.2f} s of {declared:.2f} s")
         return sorted(stamps)
 
     def frames(self) -> Iterator[Frame]:
@@ -133,7 +143,7 @@ class VideoReader:
                 if self.cut_out is not None and index >= self.span.stop:
                     return
                 if decoded.is_corrupt:
-                    raise self._damaged(f"frame {index} cannot be decoded")
+                    raise _damaged(self.path, f"frame {index} cannot be decoded")
                 if (decoded.width, decoded.height) != (self.first_frame.width, self.first_frame.height):
                     raise WeatherfixError(f"{self.path}: changes size at frame {index}; split it there")
                 # AVI stores no presentation times, so there the sorted stamps are all that can be trusted.
