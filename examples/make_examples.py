@@ -8,6 +8,7 @@ import imageio_ffmpeg
 import numpy as np
 import skimage.data
 
+from derain_cli.media.guard import Guard
 from derain_cli.media.images import write_rgb
 from derain_cli.media.pixels import to_float, to_uint8
 from derain_cli.weather.particles import Plane, draw_planes
@@ -28,7 +29,8 @@ def behind(photo: np.ndarray, opacity: np.ndarray) -> np.ndarray:
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     for name, photo, planes in (("snow", skimage.data.coffee(), SNOW), ("rain", skimage.data.chelsea(), RAIN)):
-        write_rgb(HERE / f"{name}.jpg", behind(photo, draw_planes(planes, *photo.shape[:2], rng)))
+        output = Guard([], overwrite=True).file(HERE / f"{name}.jpg")
+        write_rgb(output, behind(photo, draw_planes(planes, *photo.shape[:2], rng)))
 
     photo = cv2.resize(skimage.data.coffee(), (384, 256), interpolation=cv2.INTER_AREA)
     fall = draw_planes(SNOW, 256, 384, rng)

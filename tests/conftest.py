@@ -45,6 +45,11 @@ def cli(capfd, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def short_validation(monkeypatch):
+    monkeypatch.setattr("derain_cli.training.validation.HELD_OUT_PATCHES", 4)
+
+
+@pytest.fixture
 def data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public test sets are not beside this checkout")

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import imageio_ffmpeg
@@ -14,6 +15,7 @@ from derain_cli.weather.compose import composite, draw_weather
 
 SCENES = [skimage.data.coffee(), skimage.data.chelsea(), skimage.data.astronaut()]
 COMMAND = [sys.executable, "-m", "derain_cli"]
+TINY = "--clean photos --patch 32 --batch 2 --device cpu"  # for `train`
 
 
 def photo(height, width, which=0):
@@ -24,6 +26,16 @@ def weathered(rgb, kind="snow", seed=1):
     rng = np.random.default_rng(seed)
     opacity = draw_weather(kind, *rgb.shape[:2], rng)
     return (composite(rgb / np.float32(255), opacity, kind, rng)[0] * 255).round().astype(np.uint8)
+
+
+def snapshot(folder="."):
+    """Every entry beneath the folder, hidden ones too, with each file's content."""
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def still_clip(path):
+    """The least that `build-gt` takes."""
+    write_clip(path, [photo(48, 64)] * 12)
 
 
 def ffmpeg(line, *more, stdin=None):

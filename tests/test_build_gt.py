@@ -137,7 +137,7 @@ def test_a_part_is_written_as_a_video(cli):
         ("clip.mkv --duration 0.1", 1, "3 frames"),
         ("clip.mkv --start 9", 1, "ends at"),
         ("clip.mkv --rank 3", 2, "--method paper"),
-        ("clip.mkv --video clip.mkv --overwrite", 2, "is the input"),
+        ("clip.mkv --video clip.mkv --overwrite", 2, "is an input"),
         ("still.png", 1, "still image"),
         ("cut-off.mkv", 1, "truncated"),
         ("sound.mp4", 1, "no video track"),

@@ -80,6 +80,7 @@ def test_side_by_side_halves_are_told_apart(cli, order, side):
 )
 def test_a_misfit_is_named(cli, name, cause):
     write_offset_pair(1, "d/input/{}.png", "d/target/{}.png")
+    Path(name).unlink(missing_ok=True)
     write_rgb(Path(name), photo(20, 20))
     cli("eval d").assert_refused(1, name, cause)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import photo, torchrun
+from helpers import TINY, photo, torchrun
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +16,6 @@ from derain_cli.errors import UsageError
 from derain_cli.media.images import read_rgb
 from derain_cli.models.registry import REGISTRY, WEIGHTS_FOLDER
 from derain_cli.networks.weights import load_model
-from derain_cli.training import validation
 from derain_cli.training.batches import REUSE_GAP, reused
 from derain_cli.training.learner import Learner, starting_model
 from derain_cli.training.loop import train
@@ -25,12 +24,7 @@ from derain_cli.training.recipe import Recipe, load_recipe
 from derain_cli.training.sources import load_sources
 from derain_cli.weather.compose import lift_opacity
 
-TINY = "--clean photos --patch 32 --batch 2 --device cpu"
-
-
-@pytest.fixture(autouse=True)
-def short_validation(monkeypatch):
-    monkeypatch.setattr(validation, "HELD_OUT_PATCHES", 4)
+pytestmark = pytest.mark.usefixtures("short_validation")
 
 
 def learner(name, **settings):
@@ -209,11 +203,13 @@ def test_synth_depends_on_its_seed_alone(cli, photos, kind):
 
 
 def test_overwrite_never_deletes_the_users_own_files(cli, photos):
-    cli("synth --kind snow photos photos --overwrite").assert_refused(1, "would be lost")
+    cli("synth --kind snow photos photos --overwrite").assert_refused(2, "is an input")
+    cli("synth --kind snow photos/0.png . --overwrite").assert_refused(2, "is an input")
     cli("synth --kind snow photos pairs").assert_ok()
     cli("synth --kind snow photos/1.png pairs --overwrite").assert_ok()
     assert {path.name for path in Path("pairs").rglob("*")} == {"input", "target", "1.png", "manifest.json"}
-    cli("synth --kind snow pairs/target pairs --overwrite").assert_refused(1, "would be lost")
+    cli("synth --kind snow pairs/target pairs --overwrite").assert_refused(2, "is an input")
+    cli("synth --kind snow pairs/target photos --overwrite").assert_refused(1, "would be lost")
     assert len(list(photos.iterdir())) == 3
 
 

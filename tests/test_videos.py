@@ -159,6 +159,11 @@ def test_a_container_that_is_only_read_becomes_matroska(cli):
     assert timestamps("out/in.mkv") == pytest.approx(timestamps("old/in.flv"))
 
 
+def test_a_track_that_does_not_fit_is_not_sent_to_a_container_that_is_only_read(cli):
+    ffmpeg(f"{BARS} {TONE} in.wmv")
+    cli(f"{COPY} in.wmv out.mkv").assert_refused(1, "audio track", "convert")
+
+
 def test_videos_from_real_devices(cli, data):
     cli(COPY, data / "formats/video", "out").assert_ok()
     for source in (data / "formats/video").iterdir():

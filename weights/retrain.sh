@@ -12,7 +12,7 @@ if [ "$name" = niqe ]; then
 from pathlib import Path
 
 from derain_cli.evaluation.niqe import Niqe
-from derain_cli.media.files import list_photos
+from derain_cli.media.listing import list_photos
 from derain_cli.media.images import read_rgb
 
 Niqe.fit(map(read_rgb, list_photos(Path("data/clean/train")))).save(Path("runs/niqe.npz"))

@@ -3,8 +3,8 @@
 import ctypes
 import gc
 import io
+import os
 import platform
-import signal
 import sys
 from typing import Annotated
 
@@ -12,16 +12,21 @@ import typer
 
 from derain_cli import __version__
 from derain_cli.cli import build_gt, evaluate, models, restore, synth, train
+from derain_cli.cli.command import Command
 from derain_cli.cli.output import print_error, silence_libraries
-from derain_cli.errors import UsageError, WeatherfixError, describe
+from derain_cli.errors import UsageError, WeatherfixError, describe, is_out_of_memory
+from derain_cli.media.atomic import abandon_drafts
+from derain_cli.stopping import on_stop
+
+INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command("restore")(restore.restore)
-app.command("train")(train.train)
-app.command("eval")(evaluate.evaluate)
-app.command("build-gt")(build_gt.build_gt)
-app.command("synth")(synth.synth)
-app.command("models")(models.models)
+app.command("restore", cls=Command)(restore.restore)
+app.command("train", cls=Command)(train.train)
+app.command("eval", cls=Command)(evaluate.evaluate)
+app.command("build-gt", cls=Command)(build_gt.build_gt)
+app.command("synth", cls=Command)(synth.synth)
+app.command("models", cls=Command)(models.models)
 
 
 def _show_version(asked: bool) -> None:
@@ -44,20 +49,48 @@ def run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         print_error(f"{' '.join(error.format_message().split())} (see --help)")
         return 2
-    except (WeatherfixError, OSError, MemoryError) as error:
+    except Exception as error:
+        if not (isinstance(error, WeatherfixError | OSError) or is_out_of_memory(error)):
+            raise
         print_error(describe(error))
         return 2 if isinstance(error, UsageError) else 1
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up, as after Ctrl-C
+    sys.stderr = sys.stderr or io.StringIO()  # it may be closed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr is, for names outside the locale
     silence_libraries()
     _tune_memory()
-    status = run(sys.argv[1:])
+    try:
+        on_stop(_interrupt)
+        status = run(sys.argv[1:])
+        on_stop(_quit)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    _drop_unwritable_output()
     gc.freeze()  # or Python would comb through all of torch on its way out
     sys.exit(status)
+
+
+def _interrupt(*_: object) -> None:
+    """The first signal unwinds the command. A second one will not wait for that."""
+    on_stop(_quit)
+    raise KeyboardInterrupt
+
+
+def _quit(*_: object) -> None:
+    abandon_drafts()
+    os._exit(INTERRUPTED)
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try again on its way out, complain, and change the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _tune_memory() -> None:

@@ -13,7 +13,7 @@ def build_gt(
     videos: Annotated[list[Path], Argument(help="Clips of falling snow or rain from a still camera.")],
     out: Annotated[Path | None, Option(help="The pair folder. Default: NAME_gt beside the first clip.")] = None,
     split: Annotated[int, Option(help="Cut each frame into 1, 4, 9 or 16 parts.")] = 1,
-    count: Annotated[int, Option(help="Frames to choose from each clip.")] = 5,
+    count: Annotated[int | None, Option(help="Frames to choose from each clip. Default: 5.")] = None,
     frames: Annotated[str | None, Option(help="Take these frames instead, counted from 0: 12,40.")] = None,
     start: Annotated[float, Option(help="Seconds to skip.")] = 0,
     duration: Annotated[float | None, Option(help="Seconds to use.")] = None,
@@ -32,6 +32,8 @@ def build_gt(
     band = {name: value for name, value in given.items() if value is not None}
     if band and method != "paper":
         raise UsageError("--rank, --low-cut and --high-cut go with --method paper")
+    if frames is not None and count is not None:
+        raise UsageError("give --frames or --count, not both")
     try:
         named = None if frames is None else [int(number) for number in frames.split(",")]
     except ValueError as error:
@@ -40,6 +42,7 @@ def build_gt(
     from derain_cli.ground_truth.band_pass import BandPass
     from derain_cli.ground_truth.build import Settings, build_ground_truth
 
+    count = Settings.count if count is None else count
     settings = Settings(split, count, named, start, duration, BandPass(**band) if method == "paper" else None)
     with progress_bar("Building", quiet) as update:
         result = build_ground_truth(videos, out, settings, video, overwrite, update)

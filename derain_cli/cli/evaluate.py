@@ -5,8 +5,6 @@ from typer import Argument, Option
 
 from derain_cli.cli.options import Device, Json, KindOption, Overwrite, PrecisionOption, SideBySideOption, Targets
 from derain_cli.cli.output import print_json, print_table, progress_bar
-from derain_cli.errors import UsageError
-from derain_cli.media.atomic import refuse_existing
 from derain_cli.models.registry import DEFAULT_MODELS
 from derain_cli.options import Channel
 
@@ -31,26 +29,32 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score models or another tool's results on a data set."""
-    if csv and report and csv.resolve() == report.resolve():
-        raise UsageError(f"{csv}: cannot be both --csv and --report")
-    for path in filter(None, (csv, report)):
-        refuse_existing(path, overwrite)
-
     from derain_cli.evaluation import evaluate as library
-    from derain_cli.evaluation.reports import write_csv, write_html
+    from derain_cli.evaluation.reports import write_reports
     from derain_cli.evaluation.scoring import Protocol
 
     models = model or ([DEFAULT_MODELS[kind]] if kind else [])
     protocol = Protocol(channel, psnr_cap, niqe_params, brisque_model, brisque_range)
     with progress_bar("Scoring") as update:
         result = library.evaluate(
-            data, models, restored or [], targets, side_by_side, protocol, device, precision, update
+            data,
+            models,
+            restored or [],
+            targets,
+            side_by_side,
+            protocol,
+            device,
+            precision,
+            update,
+            kind=kind,
+            csv=csv,
+            report=report,
+            overwrite=overwrite,
         )
-    print_table([[result.title], [result.protocol]], to_stderr=json)
-    print_table(result.table(), to_stderr=json)
-    for row in result.rows if json else []:
-        print_json(row.record())
-    if csv:
-        write_csv(csv, result)
-    if report:
-        write_html(report, result)
+    try:
+        print_table([[result.title], [result.protocol]], to_stderr=json)
+        print_table(result.table(), to_stderr=json)
+        for row in result.rows if json else []:
+            print_json(row.record())
+    finally:  # a closed stdout must not cost the files, nor a full disk the table
+        write_reports(result)

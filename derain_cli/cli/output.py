@@ -7,8 +7,10 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
+
+from derain_cli.media.streams import writing_stdout
 
 # Control characters could drive the terminal, and surrogates stand for a name's undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -19,7 +21,8 @@ def plain(text: str) -> str:
 
 
 def print_message(text: str) -> None:
-    sys.stderr.write(plain(text) + "\n")
+    with suppress(OSError):  # with the terminal gone, the work and its exit status still count
+        sys.stderr.write(plain(text) + "\n")
 
 
 def print_error(text: str) -> None:
@@ -27,15 +30,16 @@ def print_error(text: str) -> None:
 
 
 def print_json(record: dict[str, Any]) -> None:
-    sys.stdout.write(json.dumps(record, default=str) + "\n")  # one write, so that processes do not interleave
-    sys.stdout.flush()
+    with writing_stdout() as stdout:
+        stdout.write(json.dumps(record, default=str) + "\n")  # one write, so that processes do not interleave
 
 
 def print_table(lines: list[list[str]], to_stderr: bool = False) -> None:
     cells = [[plain(cell) for cell in line] for line in lines]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for line in cells:
-        print("  ".join(map(str.ljust, line, widths)).rstrip(), file=sys.stderr if to_stderr else sys.stdout)
+    with nullcontext(sys.stderr) if to_stderr else writing_stdout() as stream:
+        for line in cells:
+            print("  ".join(map(str.ljust, line, widths)).rstrip(), file=stream)
 
 
 def silence_libraries() -> None:

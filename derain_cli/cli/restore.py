@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,15 +9,12 @@ from typer import Argument, Exit, Option
 from derain_cli.cli.options import Device, Json, KindOption, Overwrite, PrecisionOption, Quiet
 from derain_cli.cli.output import print_error, print_json, print_message, progress_bar
 from derain_cli.errors import UsageError
-from derain_cli.media.atomic import refuse_existing
-from derain_cli.media.files import image_format
 from derain_cli.models.registry import choose_model
 from derain_cli.parallel import placement
-from derain_cli.restore.jobs import STREAM, check_extra_output, plan_jobs
+from derain_cli.restore.jobs import plan_jobs
+from derain_cli.restore.naming import STREAM
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from derain_cli.restore.files import Outcome
 
 
@@ -30,7 +28,7 @@ def restore(
     strength: Annotated[float, Option(min=0, max=1, help="How much of the change to apply.")] = 1,
     recursive: Annotated[bool, Option("--recursive", "-r", help="Mirror subfolders too.")] = False,
     format: Annotated[str | None, Option(help="Write photos as jpg, png, tif, webp, avif, heic, bmp or gif.")] = None,
-    quality: Annotated[int | None, Option(min=1, max=100, help="For lossy photo formats.")] = None,
+    quality: Annotated[int | None, Option(min=1, max=100, help="For lossy photo formats and video.")] = None,
     compare: Annotated[Path | None, Option(help="Also write a before/after picture of one photo.")] = None,
     explain: Annotated[Path | None, Option(help="With rcdnet: write pictures of its stages to this folder.")] = None,
     overwrite: Overwrite = False,
@@ -41,53 +39,51 @@ def restore(
     quiet: Quiet = False,
 ) -> None:
     """Remove rain or snow from photos and videos."""
-    choose_model(kind, model)
+    chosen = choose_model(kind, model)
     if json and Path(destination) == STREAM:
         raise UsageError("--json and an image cannot share stdout; write the image to a file")
     rank, _, processes = placement()
-    jobs = plan_jobs(sources, destination, recursive, format, overwrite, skip_existing, (rank, processes))
-    for option, path in (("--compare", compare), ("--explain", explain)):
-        if path:
-            check_extra_output(path, jobs, option)
-            if not jobs[0].skip and not (path.is_dir() and not any(path.iterdir())):
-                refuse_existing(path, overwrite)
-    if compare:
-        image_format(compare)
+    jobs = plan_jobs(
+        sources,
+        destination,
+        model=chosen,
+        recursive=recursive,
+        format=format,
+        quality=quality,
+        compare=compare,
+        explain=explain,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        share=(rank, processes),
+    )
 
-    from derain_cli.restore import pictures
     from derain_cli.restore.files import restore_files
     from derain_cli.restore.restorer import Restorer
 
     restorer = Restorer(kind, model, device, strength, precision)
-    if explain:
-        pictures.explainable(restorer)
-
-    def inspect(before: "np.ndarray", after: "np.ndarray") -> None:
-        if compare:
-            pictures.write_comparison(compare, before, after)
-        if explain:
-            pictures.write_explanation(explain, restorer, before)
-
     counts: Counter[str] = Counter()
-    with progress_bar("Restoring", quiet or rank > 0) as update:
-        outcomes = restore_files(
-            restorer, jobs, quality, inspect, lambda share: update(counts.total() + share, len(jobs))
-        )
+    with (
+        progress_bar("Restoring", quiet or rank > 0) as update,
+        closing(restore_files(restorer, jobs, lambda share: update(counts.total() + share, len(jobs)))) as outcomes,
+    ):
         for outcome in outcomes:
             counts[outcome.status] += 1
             update(counts.total(), len(jobs))
             _report(outcome, json, quiet)
     if not quiet and len(jobs) > 1:
-        print_message(f"{counts['done']} restored, {counts['skipped']} skipped, {counts['failed']} failed")
-    elif not quiet and counts["done"] and jobs[0].output != STREAM:
-        print_message(f"Wrote {jobs[0].output}")
+        unsupported = f", {counts['unsupported']} unsupported" if counts["unsupported"] else ""
+        print_message(f"{counts['done']} restored, {counts['skipped']} skipped{unsupported}, {counts['failed']} failed")
+    elif not quiet and counts["done"] and outcome.output != STREAM:
+        print_message(f"Wrote {outcome.output}")
     if counts["failed"]:
         raise Exit(1)
 
 
 def _report(outcome: "Outcome", json: bool, quiet: bool) -> None:
-    if outcome.error:
-        print_error(outcome.error)
+    if outcome.status == "failed":
+        print_error(str(outcome.error))
+    elif outcome.status == "unsupported" and not quiet:
+        print_message(f"note: {outcome.error}")
     for note in [] if quiet else outcome.notes:
         print_message(f"note: {outcome.input}: {note}")
     if json:

@@ -10,7 +10,7 @@ from derain_cli.options import Kind, Size
 from derain_cli.parallel import placement
 
 if TYPE_CHECKING:
-    from derain_cli.training.loop import Status
+    from derain_cli.training.status import Status
 
 
 def train(
@@ -67,7 +67,17 @@ def train(
         optimiser={"learning_rate": learning_rate},
     )
 
+    data = settings.data
+    for option, given, needed, partner in (
+        ("--layers", layers, data.clean, "--clean"),
+        ("--val-targets", val_targets, data.val, "--val"),
+        ("--side-by-side", side_by_side, data.pairs or data.val, "--pairs or --val"),
+    ):
+        if given and not needed:
+            raise UsageError(f"{option} goes with {partner}")
+
     from derain_cli.training import loop
+    from derain_cli.training.run_folder import BEST
 
     quiet = quiet or placement().rank > 0
     with progress_bar("Training", quiet) as update:
@@ -78,9 +88,12 @@ def train(
                 minutes_left = status.seconds * max(0, 1 / status.share_done - 1) / 60
                 print_message(f"{_describe(status)}, {minutes_left:.1f} min left; saved to {out}")
 
-        status = loop.train(settings, out, device, resume, overwrite, show)
-    if not quiet:
-        print_message(f"Done at step {status.step}. Use it with: --model {out / 'best.safetensors'}")
+        status = loop.train(settings, out, device, resume, overwrite, show, recipe)
+    if placement().rank == 0 and (shortcoming := status.shortcoming()):  # even if quiet: a script would ship them
+        advice = "Try more data, more steps or a lower --learning-rate"
+        print_message(f"warning: {out}: training did not help: {shortcoming}. {advice}")
+    elif not quiet:
+        print_message(f"Done at step {status.step}. Use it with: --model {out / BEST}")
 
 
 def _describe(status: "Status") -> str:

@@ -10,12 +10,14 @@ import numpy as np
 
 from derain_cli.errors import UsageError
 from derain_cli.evaluation.scoring import Protocol, Scorer, Scores
-from derain_cli.media.files import list_photos
+from derain_cli.media.guard import Guard, Output, refuse_existing
 from derain_cli.media.images import read_rgb
-from derain_cli.media.pairs import Pair, detect_pairs, match_by_name, read_same_size
+from derain_cli.media.listing import list_photos
+from derain_cli.media.pairs import Pair, detect_pairs, files_of, match_by_name, read_same_size
 from derain_cli.media.pixels import shrink_to
-from derain_cli.options import Precision, SideBySide
+from derain_cli.options import Kind, Precision, SideBySide
 from derain_cli.parallel import map_ahead
+from derain_cli.restore.jobs import weights_file
 from derain_cli.restore.restorer import Restorer
 
 INPUT = "input"
@@ -50,6 +52,8 @@ class Evaluation:
     metrics: list[str]
     rows: list[Row] = field(default_factory=list)
     worst: list[Case] = field(default_factory=list)  # least gain first
+    csv: Output | None = None  # where `write_reports` puts it
+    report: Output | None = None
 
     def table(self) -> list[list[str]]:
         """A header, then a line for each method."""
@@ -79,17 +83,30 @@ def evaluate(
     device: str = "auto",
     precision: Precision = "auto",
     progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    kind: Kind | None = None,
+    csv: Path | None = None,
+    report: Path | None = None,
+    overwrite: bool = False,
 ) -> Evaluation:
+    """Every model must be one for `kind`. `csv` and `report` are checked before any work, for `write_reports`."""
     names = [INPUT, *models, *(f"{folder}/" for folder in restored)]
     if len(set(names)) < len(names):
         raise UsageError("each --model and --restored may be given once")
     pairs = detect_pairs(data, targets, side_by_side)
+    if side_by_side and not pairs[0].side_by_side:
+        raise UsageError(f"{data}: its targets are files of their own; drop --side-by-side")
     inputs = [pair.input for pair in pairs] or list_photos(data)
     scorer = Scorer(protocol or Protocol(), has_targets=bool(pairs))
     finished = {f"{folder}/": match_by_name(inputs, list_photos(folder), "restored file") for folder in restored}
-    restorers = {model: Restorer(model=model, device=device, precision=precision) for model in models}
+    results = [*restored, *(path for paths in finished.values() for path in paths)]
+    guard = Guard([*files_of(data, pairs), *inputs, *results, *scorer.files, *map(weights_file, models)], overwrite)
+    rows_file = guard.file(csv, option="--csv") if csv else None
+    page_file = guard.file(report, option="--report") if report else None
+    refuse_existing(filter(None, (rows_file, page_file)))
+    restorers = {model: Restorer(kind, model, device, precision=precision) for model in models}
     counted = f"{len(inputs)} pairs" if pairs else f"{len(inputs)} photos without targets"
-    evaluation = Evaluation(f"{data}: {counted}", scorer.description, scorer.metrics)
+    evaluation = Evaluation(f"{data}: {counted}", scorer.description, scorer.metrics, csv=rows_file, report=page_file)
 
     def read(item: Pair | Path) -> tuple[np.ndarray, np.ndarray | None]:
         return item.read() if isinstance(item, Pair) else (read_rgb(item), None)

@@ -4,13 +4,13 @@ import base64
 import csv
 import io
 from html import escape
-from pathlib import Path
 
 import numpy as np
 
 from derain_cli.evaluation.evaluate import Case, Evaluation
 from derain_cli.media.atomic import write_bytes
 from derain_cli.media.encoding import encode
+from derain_cli.media.guard import Output
 from derain_cli.media.picture import Picture
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -30,14 +30,22 @@ figure { margin: 2rem 0 } .pair { position: relative; width: fit-content; --at: 
 SCRIPT = """addEventListener("input", e => e.target.parentNode.style.setProperty("--at", e.target.value + "%"))"""
 
 
-def write_csv(path: Path, evaluation: Evaluation) -> None:
+def write_reports(evaluation: Evaluation) -> None:
+    """Those that `evaluate` was asked for."""
+    if evaluation.csv:
+        _write_csv(evaluation.csv, evaluation)
+    if evaluation.report:
+        _write_html(evaluation.report, evaluation)
+
+
+def _write_csv(output: Output, evaluation: Evaluation) -> None:
     records = [row.record() for row in evaluation.rows]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(records[0])
     for record in records:  # the apostrophe stops a spreadsheet from running a file name as a formula
         writer.writerow(f"'{v}" if isinstance(v, str) and v.startswith(FORMULA_STARTS) else v for v in record.values())
-    write_bytes(path, text.getvalue().encode(errors="replace"))
+    write_bytes(output, text.getvalue().encode(errors="replace"))
 
 
 def _embedded(rgb: np.ndarray) -> str:
@@ -51,7 +59,7 @@ def _figure(case: Case, metric: str) -> str:
 <input type="range" step="any" autocomplete="off" aria-label="Divider between before and after"></div></figure>"""
 
 
-def write_html(path: Path, evaluation: Evaluation) -> None:
+def _write_html(output: Output, evaluation: Evaluation) -> None:
     header, *lines = evaluation.table()
     rows = [[f"<th>{escape(cell)}</th>" for cell in header]]
     rows += [[f"<td>{escape(cell)}</td>" for cell in line] for line in lines]
@@ -63,4 +71,4 @@ def write_html(path: Path, evaluation: Evaluation) -> None:
 <h1>{escape(evaluation.title)}</h1><p>{escape(evaluation.protocol)}</p>
 <table>{"".join(f"<tr>{''.join(row)}</tr>" for row in rows)}</table>
 {hint if figures else ""}{figures}</html>"""
-    write_bytes(path, page.encode(errors="replace"))
+    write_bytes(output, page.encode(errors="replace"))

@@ -30,7 +30,10 @@ class Scorer:
             raise UsageError("--brisque-model and --brisque-range go together")
         self.protocol = protocol
         self.blind: dict[str, Callable[[np.ndarray], float | None]] = {}
+        self.files = [*filter(None, (protocol.brisque_model, protocol.brisque_range))]  # that it reads
         described = []
+        if not has_targets and (protocol.channel, protocol.psnr_cap) != (Protocol.channel, Protocol.psnr_cap):
+            raise UsageError("--channel and --psnr-cap need a data set with targets; drop them, or give --targets")
         if has_targets:
             planes = "Y (BT.601, 16 to 235)" if protocol.channel == "y" else "RGB"
             described.append(
@@ -41,6 +44,7 @@ class Scorer:
             from derain_cli.evaluation.niqe import OUR_PARAMETERS, Niqe
 
             given = protocol.niqe_parameters
+            self.files.append(given or OUR_PARAMETERS)
             self.blind["niqe" if given else "niqe_weatherfix"] = Niqe.load(given or OUR_PARAMETERS)
             source = given.name if given else "weatherfix's own parameters, not comparable with published scores"
             described.append(f"NIQE (lower is better) with {source}")

@@ -15,9 +15,9 @@ from derain_cli.ground_truth.band_pass import BandPass
 from derain_cli.ground_truth.choice import Listed, Spread
 from derain_cli.ground_truth.targets import Targets
 from derain_cli.ground_truth.windows import FEWEST_FRAMES, Window, windows
-from derain_cli.media.atomic import refuse_existing
+from derain_cli.media.guard import Guard, refuse_existing
 from derain_cli.media.images import write_rgb
-from derain_cli.media.pairs import CONTACT_SHEET, PairWriter, unique_stems, write_pairs
+from derain_cli.media.pairs import CONTACT_SHEET, PairWriter, declare_pairs, unique_stems, write_pairs
 from derain_cli.media.pixels import grid, shrink_to
 from derain_cli.media.video_reader import VideoReader
 from derain_cli.media.video_writer import VideoWriter, write_video
@@ -63,13 +63,17 @@ def build_ground_truth(
     """Write pairs from `videos` into `out`, and the whole cleaned clip to `video_out`."""
     settings = settings or Settings()
     result = Result(out or videos[0].with_name(f"{videos[0].stem}_gt"))
-    if video_out:
-        _check_video_out(video_out, videos, result.folder, overwrite)
+    if video_out and len(videos) > 1:
+        raise UsageError("--video takes one input video")
+    guard = Guard(videos, overwrite)
+    cleaned = guard.file(video_out, option="--video") if video_out else None
+    folder = declare_pairs(guard, result.folder)
+    refuse_existing([cleaned] if cleaned else [])
     readers = [_open(video, settings) for video in videos]
     done, total = 0, sum(len(reader.span) for reader in readers)
     with ExitStack() as outputs:
-        pairs = outputs.enter_context(write_pairs(result.folder, videos, overwrite, **asdict(settings)))
-        clip = outputs.enter_context(write_video(video_out, readers[0])) if video_out else None
+        pairs = outputs.enter_context(write_pairs(folder, **asdict(settings)))
+        clip = outputs.enter_context(write_video(cleaned, readers[0])) if cleaned else None
         sheet: list[np.ndarray] = []
         for reader, stem in zip(readers, unique_stems(videos), strict=True):
             builder = _ClipBuilder(reader, stem, settings, pairs, sheet, clip)
@@ -82,16 +86,6 @@ def build_ground_truth(
         result.pairs = len(pairs.records)
         result.notes += [f"{video_out}: {note}" for note in clip.notes] if clip else []
     return result
-
-
-def _check_video_out(video_out: Path, videos: list[Path], folder: Path, overwrite: bool) -> None:
-    if len(videos) > 1:
-        raise UsageError("--video takes one input video")
-    if video_out.exists() and video_out.samefile(videos[0]):
-        raise UsageError(f"{video_out}: is the input; choose another name for --video")
-    if video_out.resolve().is_relative_to(folder.resolve()):
-        raise UsageError(f"{video_out}: lies in the pair folder; put --video beside it")
-    refuse_existing(video_out, overwrite)
 
 
 def _open(video: Path, settings: Settings) -> VideoReader:

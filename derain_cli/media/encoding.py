@@ -13,6 +13,7 @@ from PIL import Image, PngImagePlugin
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.decoding import IPTC_RESOURCE, NCLX_BOX, heif_library
+from derain_cli.media.files import LOSSY_FORMATS
 from derain_cli.media.metadata import EXIF_PREFIX
 from derain_cli.media.orientation import upright
 from derain_cli.media.picture import Picture
@@ -211,4 +212,5 @@ def encode(picture: Picture, format_name: str, quality: int | None = None) -> tu
             upright(picture.samples(), picture.orientation), dpi=picture.dpi, encoding=picture.encoding
         )
     notes = [*picture.notes, *([f"{format_name} cannot hold {', '.join(lost)}"] if lost else [])]
+    notes += [f"--quality does not apply to {format_name}"] if quality and format_name not in LOSSY_FORMATS else []
     return target.encode(picture, quality), notes

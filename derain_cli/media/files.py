@@ -1,13 +1,11 @@
 """Telling media files from the rest of a folder."""
 
-import os
 import re
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from derain_cli.errors import UsageError, WeatherfixError
+from derain_cli.errors import UsageError
 
 IMAGE_FORMATS = {
     **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"], "JPEG"),
@@ -29,12 +27,22 @@ VIDEO_CONTAINERS = {
 }
 VIDEO_SUFFIXES = VIDEO_CONTAINERS.keys() | {".3gp", ".flv", ".mpeg", ".mpg", ".mxf", ".ogv", ".wmv"}  # read only
 MEDIA_SUFFIXES = IMAGE_FORMATS.keys() | VIDEO_SUFFIXES
+LOSSY_FORMATS = {"JPEG", "WEBP", "AVIF", "HEIF"}  # those that have a quality
+RAW_SUFFIXES = {
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".gpr", ".iiq", ".kdc", ".mef", ".mos"),
+    *(".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
+}
+FOREIGN_SUFFIXES = {
+    *(".dds", ".dpx", ".exr", ".hdr", ".j2k", ".jp2", ".jxl", ".jxr", ".pbm", ".pcx", ".pgm", ".pnm", ".ppm", ".psb"),
+    *(".psd", ".qoi", ".tga", ".xcf", ".264", ".265", ".3g2", ".asf", ".braw", ".crm", ".dav", ".divx", ".dv", ".f4v"),
+    *(".h264", ".h265", ".hevc", ".insv", ".m2t", ".m2v", ".mjpeg", ".mjpg", ".r3d", ".rm", ".rmvb", ".vob", ".y4m"),
+}
 HEIF_SIGNATURE = re.compile(rb".{4}ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)
 IMAGE_SIGNATURE = re.compile(
     rb"\xff\xd8|\x89PNG|GIF8|BM.{4}\0{4}|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|.{4}ftypavi[fs]|" + HEIF_SIGNATURE.pattern,
     re.DOTALL,
 )
-VIDEO_SIGNATURE = re.compile(rb".{4}ftyp|\x1aE\xdf\xa3|RIFF.{4}AVI ", re.DOTALL)
+VIDEO_SIGNATURE = re.compile(rb".{4}ftyp(?!M4[ABP] )|\x1aE\xdf\xa3|RIFF.{4}AVI ", re.DOTALL)
 
 
 def image_format(path: Path) -> str:
@@ -52,9 +60,10 @@ def video_container(path: Path) -> str:
 def media_type(path: Path) -> Literal["photo", "video"] | None:
     """By the first bytes where they tell, since extensions are often wrong; otherwise by the name."""
     head = b""
-    if path.is_file():  # reading a pipe would use it up
-        with suppress(OSError), path.open("rb") as file:
-            head = file.read(12)
+    with suppress(OSError):
+        if path.is_file():  # reading a pipe would use it up
+            with path.open("rb") as file:
+                head = file.read(12)
     if IMAGE_SIGNATURE.match(head):
         return "photo"
     if VIDEO_SIGNATURE.match(head) or path.suffix.lower() in VIDEO_SUFFIXES:
@@ -62,26 +71,12 @@ def media_type(path: Path) -> Literal["photo", "video"] | None:
     return "photo" if path.suffix.lower() in IMAGE_FORMATS else None
 
 
-def list_files(
-    folder: Path, suffixes: Collection[str] = IMAGE_FORMATS, recursive: bool = False, avoid: Path | None = None
-) -> list[Path]:
-    """The folder's files with these suffixes, sorted. Hidden files and folders, and `avoid`, are passed over."""
-    found = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            path = folder / entry.name
-            if entry.name.startswith("."):
-                continue
-            if not entry.is_dir():
-                found += [path] if path.suffix.lower() in suffixes else []
-            elif recursive and not entry.is_symlink() and not (avoid and avoid.exists() and avoid.samefile(path)):
-                found += list_files(path, suffixes, recursive, avoid)
-    return sorted(found)
-
-
-def list_photos(source: Path, recursive: bool = False) -> list[Path]:
-    """One photo, or those of a folder, which must hold some."""
-    photos = [source] if source.is_file() else list_files(source, recursive=recursive)
-    if not photos:
-        raise WeatherfixError(f"{source}: holds no photos")
-    return photos
+def why_unsupported(path: Path) -> str | None:
+    """For a file without one of `MEDIA_SUFFIXES`: the cause and a remedy, if it is a photo or video all the same."""
+    if path.suffix.lower() in RAW_SUFFIXES:
+        return "is a camera raw file; export a TIFF or JPEG from it"
+    if path.suffix.lower() in FOREIGN_SUFFIXES:
+        return "is in a format that weatherfix does not read; convert it to PNG or MP4"
+    if kind := media_type(path):
+        return f"is a {kind} under an unknown extension; rename it to end in {'.jpg' if kind == 'photo' else '.mp4'}"
+    return None

@@ -6,10 +6,11 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from derain_cli.errors import WeatherfixError, describe
-from derain_cli.media.atomic import write_bytes
+from derain_cli.media.atomic import as_output, write_bytes
 from derain_cli.media.decoding import decode
 from derain_cli.media.encoding import encode
 from derain_cli.media.files import image_format
+from derain_cli.media.guard import Output
 from derain_cli.media.picture import MOST_PIXELS, Picture
 
 
@@ -35,5 +36,6 @@ def read_rgb(path: Path) -> np.ndarray:
     return decode_picture(path.read_bytes(), path).as_8_bit().as_rgb().rgb()
 
 
-def write_rgb(path: Path, rgb: np.ndarray) -> None:
-    write_bytes(path, encode(Picture(rgb), image_format(path))[0])
+def write_rgb(target: Output | Path, rgb: np.ndarray) -> None:
+    output = as_output(target)
+    write_bytes(output, encode(Picture(rgb), image_format(output.path))[0])

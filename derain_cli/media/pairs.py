@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.media.atomic import atomic_folder, refuse_existing
-from derain_cli.media.files import list_files, list_photos
+from derain_cli.media.atomic import atomic_folder, write_bytes
+from derain_cli.media.guard import Guard, Output, refuse_existing
 from derain_cli.media.images import read_rgb, write_rgb
+from derain_cli.media.listing import list_photos, photos_in
 from derain_cli.options import SideBySide
 
 FORMAT = "weatherfix-pairs"
@@ -94,7 +95,7 @@ def detect_pairs(folder: Path, targets: Path | None = None, side_by_side: SideBy
         inputs, partners = (list_photos(subfolders[name]) for name in layout)
     elif "rainy" in subfolders:
         inputs = list_photos(subfolders["rainy"])
-        partners = [path for path in list_files(folder) if path.name.startswith("norain")]
+        partners = [path for path in photos_in(folder) if path.name.startswith("norain")]
     else:
         return [Pair(path, path, side_by_side) for path in list_photos(folder)] if side_by_side else []
     return list(map(Pair, inputs, match_by_name(inputs, partners, "target")))
@@ -105,6 +106,17 @@ def find_pairs(folder: Path, targets: Path | None = None, side_by_side: SideBySi
     if not pairs:
         raise WeatherfixError(f"{folder}: has no input/ and target/; for other layouts see --targets, --side-by-side")
     return pairs
+
+
+def files_of(folder: Path, pairs: list[Pair]) -> list[Path]:
+    """What a guard must know of a data set: its files, and the folders that hold them."""
+    pictures = [path for pair in pairs for path in (pair.input, pair.target)]
+    return [folder, folder / MANIFEST, folder / CONTACT_SHEET, *{path.parent for path in pictures}, *pictures]
+
+
+def is_pair_folder(folder: Path) -> bool:
+    """Whether `build-gt` or `synth` wrote it."""
+    return _our_manifest(folder) is not None
 
 
 def _our_manifest(folder: Path) -> dict[str, Any] | None:
@@ -122,7 +134,7 @@ def _check_version(folder: Path) -> None:
 
 
 class PairWriter:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Output) -> None:
         self.folder = folder
         self.records: list[dict[str, Any]] = []
 
@@ -132,29 +144,36 @@ class PairWriter:
         self.records.append({"name": name, **origin})
 
 
+def declare_pairs(guard: Guard, folder: Path) -> Output:
+    """Replacing a pair folder deletes all of it, so it must hold only what its manifest lists."""
+    output = guard.folder(folder)
+    if foreign := set(output.existing) - _listed_files(output.location):
+        raise WeatherfixError(
+            f"{folder / min(foreign)}: would be lost by replacing {folder}; choose another output folder"
+            if output.may_replace
+            else f"{folder}: already holds other files, such as {min(foreign)}; choose another output folder"
+        )
+    refuse_existing([output], f"pass --overwrite to replace {folder}")
+    return output
+
+
+def _listed_files(folder: Path) -> set[Path]:
+    manifest = _our_manifest(folder) or {}
+    try:
+        pictures = {Path(side, f"{record['name']}.png") for record in manifest["pairs"] for side in LAYOUTS[0]}
+    except (KeyError, TypeError):  # a damaged manifest vouches for nothing
+        return set()
+    return {Path(MANIFEST), Path(CONTACT_SHEET), *pictures}
+
+
 @contextmanager
-def write_pairs(folder: Path, sources: list[Path], overwrite: bool, **settings: Any) -> Iterator[PairWriter]:
-    """Build a pair folder, which appears only if the block succeeds."""
-    if folder.exists() and any(folder.iterdir()):
-        refuse_existing(folder, overwrite)
-        _refuse_foreign_files(folder, sources)
+def write_pairs(folder: Output, **settings: Any) -> Iterator[PairWriter]:
+    """Build a pair folder from `declare_pairs`, which appears only if the block succeeds."""
     with atomic_folder(folder) as draft:
         writer = PairWriter(draft)
         yield writer
         manifest = {"format": FORMAT, "version": FORMAT_VERSION, "settings": settings, "pairs": writer.records}
-        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-
-
-def _refuse_foreign_files(folder: Path, sources: list[Path]) -> None:
-    """Replacing a folder deletes all of it, so it must hold only what its manifest lists."""
-    manifest = _our_manifest(folder)
-    ours = {folder / MANIFEST, folder / CONTACT_SHEET} if manifest else set()
-    for record in manifest["pairs"] if manifest else []:
-        ours |= {folder / side / f"{record['name']}.png" for side in LAYOUTS[0]}
-    needed = {source.resolve() for source in sources}
-    for path in folder.rglob("*"):
-        if not path.is_dir() and path.name != ".DS_Store" and (path not in ours or path.resolve() in needed):
-            raise WeatherfixError(f"{path}: would be lost by replacing {folder}; choose another output folder")
+        write_bytes(draft / MANIFEST, json.dumps(manifest, indent=1).encode())
 
 
 def unique_stems(paths: list[Path]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from av.video.reformatter import ColorRange, VideoReformatter
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.atomic import atomic_file
-from derain_cli.media.files import video_container
+from derain_cli.media.files import VIDEO_CONTAINERS, video_container
+from derain_cli.media.guard import Output
 from derain_cli.media.orientation import as_stored
-from derain_cli.media.video_reader import ACCURATE, Frame, VideoReader
+from derain_cli.media.video_reader import ACCURATE, Frame, VideoReader, open_video
 
 LOSSLESS_CODECS = {"ffv1", "huffyuv", "ffvhuff", "utvideo", "rawvideo", "png"}
 ENCODER_OPTIONS = {
@@ -26,13 +27,29 @@ ENCODER_OPTIONS = {
     "libsvtav1": {"crf": "14", "preset": "9"},
     "ffv1": {"level": "3"},
 }
+WORST_CRF = {"libx264": 51, "libx265": 51, "libvpx-vp9": 63, "libsvtav1": 63}
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 BT709 = 1
 
 
+def _is_lossless(container: str, source_codec: str) -> bool:
+    return source_codec in LOSSLESS_CODECS and container in ("matroska", "avi")
+
+
+def stays_lossless(source: Path, output: Path) -> bool:
+    with suppress(WeatherfixError), open_video(source) as (_, track):  # whoever reads it reports the damage
+        return _is_lossless(video_container(output), track.codec_context.name)
+    return False
+
+
+def _crf(codec: str, quality: int) -> str:
+    """Quality 1 is the encoder's worst, and 100 is CRF 1. At 0, H.264 takes a profile that few players open."""
+    return str(round(1 + (WORST_CRF[codec] - 1) * (100 - quality) / 99))
+
+
 def _choose_encoding(container: str, source_codec: str, first: av.VideoFrame, deep: bool) -> tuple[str, str]:
     """The encoder and its pixel format."""
-    if source_codec in LOSSLESS_CODECS and container in ("matroska", "avi"):
+    if _is_lossless(container, source_codec):
         if first.format.is_rgb or first.format.has_palette:
             return "ffv1", "gbrp16le" if deep else "bgr0"
         if first.format.name in {known.name for known in av.Codec("ffv1", "w").video_formats or []}:
@@ -55,8 +72,15 @@ def _planes(frame: av.VideoFrame) -> list[np.ndarray]:
 
 
 class VideoWriter:
-    def __init__(self, reader: VideoReader, source: InputContainer, track: av.VideoStream, output: OutputContainer):
-        self.reader, self.output = reader, output
+    def __init__(
+        self,
+        reader: VideoReader,
+        source: InputContainer,
+        track: av.VideoStream,
+        output: OutputContainer,
+        quality: int | None,
+    ) -> None:
+        self.reader, self.output, self.quality = reader, output, quality
         self.notes: list[str] = []  # what could not be kept
         self.offset = reader.cut_in or Fraction(0)
         self.reformatter = VideoReformatter()
@@ -76,6 +100,10 @@ class VideoWriter:
         first, container = self.reader.first_frame, self.output.format.name
         codec, pixel_format = _choose_encoding(container, track.codec_context.name, first, self.reader.deep)
         options = ENCODER_OPTIONS[codec] | ({"bf": "0"} if container == "avi" and codec != "ffv1" else {})
+        if self.quality and codec in WORST_CRF:
+            options["crf"] = _crf(codec, self.quality)
+        elif self.quality:
+            self.notes.append("--quality does not apply to lossless video")
         stream = self.output.add_stream(codec, track.guessed_rate, options, time_base=self.reader.time_base)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixel_format
@@ -115,9 +143,10 @@ class VideoWriter:
         try:
             copy = self.output.add_stream_from_template(stream, opaque=True)
         except ValueError as error:
+            suffix = self.reader.path.suffix
+            remedy = f"write a {suffix} file" if suffix.lower() in VIDEO_CONTAINERS else "convert that track first"
             raise WeatherfixError(
-                f"{self.reader.path}: its {stream.type} track does not fit {self.output.format.name};"
-                f" write a {self.reader.path.suffix} file"
+                f"{self.reader.path}: its {stream.type} track does not fit {self.output.format.name}; {remedy}"
             ) from error
         copy.metadata.update(stream.metadata)
         copy.disposition = stream.disposition
@@ -178,15 +207,15 @@ class VideoWriter:
 
 
 @contextmanager
-def write_video(path: Path, like: VideoReader) -> Iterator[VideoWriter]:
+def write_video(target: Output, like: VideoReader, quality: int | None = None) -> Iterator[VideoWriter]:
     """Write a video, which appears only if the block succeeds."""
-    container = video_container(path)
+    container = video_container(target.path)
     options = {"movflags": "+faststart+use_metadata_tags"} if container in ("mp4", "mov") else {}
-    with atomic_file(path) as draft, like.open() as (source, track):
+    with atomic_file(target) as draft, like.open() as (source, track):
         try:
             with av.open(str(draft), "w", container, container_options=options) as output:
-                writer = VideoWriter(like, source, track, output)
+                writer = VideoWriter(like, source, track, output, quality)
                 yield writer
                 writer.finish()
         except av.FFmpegError as error:
-            raise WeatherfixError(f"{path}: cannot be written as {container}: {error.strerror}") from error
+            raise WeatherfixError(f"{target.path}: cannot be written as {container}: {error.strerror}") from error

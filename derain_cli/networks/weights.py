@@ -11,6 +11,7 @@ import torch
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.atomic import write_bytes
+from derain_cli.media.guard import Output
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
 from derain_cli.networks import rcdnet_authors
 from derain_cli.networks.network import Network
@@ -32,7 +33,7 @@ class Model:
         self.network = resolve_name(REGISTRY[self.architecture].network)(**self.settings)
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, path: Output | Path) -> None:
     described = {name: getattr(model, name) for name in ("architecture", "settings", "kind", "training")}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in model.network.state_dict().items()}
     metadata = {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **described})}

@@ -1,12 +1,12 @@
 """Pictures about a restoration: before and after, and RCDNet's stages."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from derain_cli.errors import UsageError
+from derain_cli.media.atomic import atomic_folder
+from derain_cli.media.guard import Output
 from derain_cli.media.images import write_rgb
 from derain_cli.media.pixels import grid, shrink_to, to_float, to_uint8
 from derain_cli.networks.rcdnet import RcdNet
@@ -17,8 +17,8 @@ EXPLAIN_SIDE = 1024  # the stages are computed on the whole picture at once
 KERNEL_ZOOM = 8
 
 
-def write_comparison(path: Path, before: np.ndarray, after: np.ndarray) -> None:
-    write_rgb(path, grid([to_uint8(shrink_to(rgb, COMPARE_SIDE)) for rgb in (before, after)], 2))
+def write_comparison(output: Output, before: np.ndarray, after: np.ndarray) -> None:
+    write_rgb(output, grid([to_uint8(shrink_to(rgb, COMPARE_SIDE)) for rgb in (before, after)], 2))
 
 
 def explainable(restorer: Restorer) -> RcdNet:
@@ -27,9 +27,15 @@ def explainable(restorer: Restorer) -> RcdNet:
     return restorer.model.network
 
 
-@torch.inference_mode()
-def write_explanation(folder: Path, restorer: Restorer, rgb: np.ndarray) -> None:
+def write_explanation(folder: Output, restorer: Restorer, rgb: np.ndarray) -> None:
     """Write each stage's background and rain layer, the last stage's rain maps, and the kernels."""
+    with atomic_folder(folder) as draft:
+        _write_stages(draft, restorer, rgb)
+
+
+@torch.inference_mode()
+def _write_stages(folder: Output, restorer: Restorer, rgb: np.ndarray) -> None:
+    """`jobs.STAGE_PICTURES` declares these names."""
     network = explainable(restorer)
     picture = torch.from_numpy(to_float(shrink_to(rgb, EXPLAIN_SIDE))).permute(2, 0, 1)[None].to(restorer.device)
     for index, stage in enumerate(network.stages(picture)):

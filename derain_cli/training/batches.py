@@ -4,7 +4,7 @@ import itertools
 import os
 import signal
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import cv2
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from derain_cli.parallel import placement
+from derain_cli.stopping import STOP_SIGNALS
 from derain_cli.training.patches import Patches
 
 MOST_WORKERS = 16
@@ -37,10 +38,15 @@ def fresh_batches(patches: Patches, device: torch.device, first: int) -> Iterato
         pin_memory=device.type == "cuda",
         worker_init_fn=_start_worker,
     )
-    return (batch.to(device, non_blocking=True) for batch in loader)
+    batches: Any = iter(loader)
+    try:
+        yield from (batch.to(device, non_blocking=True) for batch in batches)
+    finally:
+        if loader.num_workers:  # left to the end, Python would send them SIGTERM and wait for ever
+            batches._shutdown_workers()
 
 
-def reused(fresh: Callable[[int], Iterator[Tensor]], times: int, first_step: int) -> Iterator[Tensor]:
+def reused(fresh: Callable[[int], Iterator[Tensor]], times: int, first_step: int) -> Generator[Tensor, None, None]:
     """A batch for each step from `first_step` on. Each of `fresh` serves `times` steps, mirrored for every other."""
     span = (times - 1) * REUSE_GAP
     kept: deque[Tensor] = deque(maxlen=span + 1)
@@ -53,6 +59,7 @@ def reused(fresh: Callable[[int], Iterator[Tensor]], times: int, first_step: int
 
 
 def _start_worker(_: int) -> None:
-    """Ctrl-C reaches the workers too, but the main process decides when to stop."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """A signal to the process group reaches the workers too, but the main process decides when to stop."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)

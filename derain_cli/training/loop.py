@@ -1,47 +1,45 @@
 """The training loop."""
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from derain_cli import __version__
-from derain_cli.backends.devices import choose_device
-from derain_cli.errors import UsageError, WeatherfixError
+from derain_cli.backends.devices import channels_last, choose_device
+from derain_cli.errors import UsageError, WeatherfixError, is_out_of_memory
 from derain_cli.media.atomic import write_bytes
-from derain_cli.media.images import write_rgb
-from derain_cli.networks.weights import Model, save_model
+from derain_cli.networks.network import Network
+from derain_cli.networks.weights import Model, load_model, save_model
 from derain_cli.parallel import placement
+from derain_cli.restore.jobs import weights_file
 from derain_cli.restore.runner import Runner
+from derain_cli.stopping import stop_requests
 from derain_cli.training.batches import fresh_batches, reused, worker_count
 from derain_cli.training.distributed import largest, process_group
 from derain_cli.training.learner import Learner, starting_model
 from derain_cli.training.patches import Patches
-from derain_cli.training.recipe import Recipe
-from derain_cli.training.run_folder import RunFolder, load_checkpoint, save_checkpoint
-from derain_cli.training.sources import load_sources
+from derain_cli.training.recipe import RECIPE_NAME, Recipe
+from derain_cli.training.run_folder import (
+    BEST,
+    CHECKPOINT,
+    LAST,
+    PLATEAU,
+    RunFolder,
+    find_checkpoint,
+    load_checkpoint,
+    open_run,
+)
+from derain_cli.training.sources import load_sources, source_files
+from derain_cli.training.status import Status
 from derain_cli.training.validation import Validation
-
-
-@dataclass
-class Status:
-    step: int = 0
-    saved_step: int = 0
-    adversarial_steps: int = 0
-    seconds: float = 0.0
-    data_seconds: float = 0.0  # the part spent waiting for batches
-    share_done: float = 0.0
-    loss: float | None = None  # a running mean
-    val_psnr: float | None = None
-    best_psnr: float | None = None
 
 
 def train(
@@ -51,11 +49,37 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     progress: Callable[[Status], None] = lambda status: None,
+    recipe_file: Path | None = None,
 ) -> Status:
-    """Train into the folder `out`. After Ctrl-C or SIGTERM it saves, then raises KeyboardInterrupt."""
+    """Train into the folder `out`. After a stop signal it saves, then raises KeyboardInterrupt."""
     chosen = choose_device(device)
-    with process_group(chosen):
-        return _Run(recipe, RunFolder(out), chosen, resume, overwrite).train(progress)
+    _require_utf_8([out, *recipe.data.model_dump().values()])
+    reads = source_files(recipe.data)
+    if resume:
+        find_checkpoint(out / CHECKPOINT)
+    else:
+        reads += filter(None, [recipe_file, weights_file(recipe.init) if recipe.init else None])
+    with ExitStack() as held:
+        folder = held.enter_context(open_run(out, reads, resume, overwrite)) if placement().rank == 0 else None
+        held.enter_context(process_group(chosen))
+        try:
+            return _Run(recipe, out, folder, chosen, resume).train(progress)
+        except Exception as error:
+            # The system kills the largest process when memory runs out, which may be one of the loader's.
+            if is_out_of_memory(error) or str(error).startswith("DataLoader worker (pid"):
+                cause = (
+                    "ran out of memory" if is_out_of_memory(error) else "lost a data worker, likely for lack of memory"
+                )
+                raise WeatherfixError(f"{out}: training {cause}; lower --batch or --patch") from error
+            raise
+
+
+def _require_utf_8(settings: list[Any]) -> None:
+    """TOML holds no other names, and safetensors opens none."""
+    for setting in settings:
+        for name in map(str, setting if isinstance(setting, list) else [setting]):
+            if name.encode(errors="replace").decode() != name:
+                raise UsageError(f"{name}: this name is not UTF-8; rename the folder, or give a link to it")
 
 
 def learning_rate(recipe: Recipe, step: int, share_done: float) -> float:
@@ -65,10 +89,16 @@ def learning_rate(recipe: Recipe, step: int, share_done: float) -> float:
     return settings.learning_rate * warmth * min(1, (1 - share_done) / max(settings.decay_share, 1e-9))
 
 
+class _DoingNothing(Network):
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        return pictures
+
+
 class _Run:
-    def __init__(self, recipe: Recipe, folder: RunFolder, device: torch.device, resume: bool, overwrite: bool) -> None:
-        self.recipe, self.folder, self.device = recipe, folder, device
-        self.writes = placement().rank == 0
+    """Only the first of torchrun's processes has a `folder` to write to."""
+
+    def __init__(self, recipe: Recipe, out: Path, folder: RunFolder | None, device: torch.device, resume: bool) -> None:
+        self.recipe, self.out, self.folder, self.device = recipe, out, folder, device
         self.status = Status()
         self.past_plateau = False
         if resume:
@@ -82,24 +112,38 @@ class _Run:
         workers = max(1, worker_count(device) * placement().world_size)
         self.patches = Patches(sources, recipe, self.learner.model.kind, recipe.seed, workers)
         self.validation = Validation(recipe, held_out, self.learner.model.kind)
-        if self.writes:
-            if not resume:
-                folder.clear(overwrite)
-            write_bytes(folder.recipe, recipe.to_toml().encode())
-            save_checkpoint(folder.checkpoint, self._state())
+        if folder:
+            self._set_the_bar(folder)
+            write_bytes(folder / RECIPE_NAME, recipe.to_toml().encode())
+            folder.save_checkpoint(CHECKPOINT, self._state())
+
+    def _set_the_bar(self, folder: RunFolder) -> None:
+        """Score what training has to beat. A resumed run does so again, as its validation data may have changed."""
+        status, best = self.status, folder / BEST
+        status.input_psnr = self._validate(_DoingNothing())[0]
+        if best.location.exists():
+            network = load_model(best.path).network
+            channels_last(network, self.device)
+            status.best_psnr = self._validate(network)[0]
+        else:
+            status.best_psnr, status.best_step = self._validate(self.learner.model.network)[0], status.step
+            save_model(self.learner.model, best)
+
+    def _validate(self, network: Network) -> tuple[float, np.ndarray]:
+        return self.validation(Runner(network.eval(), self.device, self.learner.dtype))
 
     def _resume(self) -> None:
-        state = load_checkpoint(self.folder.checkpoint)
-        before, best_psnr = Recipe.model_validate(state["recipe"]), state["status"]["best_psnr"]
+        state = load_checkpoint(self.out / CHECKPOINT)
+        before, best_step = Recipe.model_validate(state["recipe"]), state["status"].get("best_step")
         for name in ("model", "kind", "size", "network", "init", "optimiser"):
             if getattr(before, name) != getattr(self.recipe, name):
-                raise UsageError(f"{self.folder.path}: `{name}` cannot change on resume; start a new run with --init")
+                raise UsageError(f"{self.out}: `{name}` cannot change on resume; start a new run with --init")
         reached = state["status"]["step"], state["status"]["seconds"]
         if self.recipe.share_done(*reached) < before.share_done(*reached) and state["past_plateau"]:
-            state = load_checkpoint(self.folder.plateau)  # a longer run has not begun its decay here
+            state = load_checkpoint(self.out / PLATEAU)  # a longer run has not begun its decay here
         self.learner = Learner(Model(**state["model"]), self.recipe, self.device)
         self.learner.load_state(state["learner"])
-        self.status = Status(**state["status"] | {"best_psnr": best_psnr})
+        self.status = Status(**state["status"] | {"best_step": best_step})
         self.status.share_done = self.recipe.share_done(self.status.step, self.status.seconds)
         self.past_plateau = state["past_plateau"]
 
@@ -108,11 +152,11 @@ class _Run:
         plateau_end = 1 - max(recipe.optimiser.decay_share, recipe.loss.adversarial_share)
         started = time.monotonic() - status.seconds
         batches = reused(partial(fresh_batches, self.patches, self.device), recipe.data.reuse, status.step)
-        with _stop_requests() as stop:
+        with stop_requests() as stop, closing(batches):
             while status.share_done < 1:
                 if self._share_after_step() > plateau_end and not self.past_plateau:
-                    if self.writes:
-                        save_checkpoint(self.folder.plateau, self._state())
+                    if self.folder:
+                        self.folder.save_checkpoint(PLATEAU, self._state())
                     self.past_plateau = True
                 asked = time.monotonic()
                 batch = next(batches)
@@ -120,8 +164,8 @@ class _Run:
                 self._learn(batch)
                 status.seconds, stopping = largest([time.monotonic() - started, stop.is_set()], self.device)
                 status.share_done = recipe.share_done(status.step, status.seconds)
-                if self.writes and (stopping or status.share_done >= 1 or status.step % recipe.validate_every == 0):
-                    self._validate_and_save()
+                if self.folder and (stopping or status.share_done >= 1 or status.step % recipe.validate_every == 0):
+                    self._validate_and_save(self.folder)
                 progress(status)
                 if stopping:
                     raise KeyboardInterrupt
@@ -139,20 +183,20 @@ class _Run:
         loss = self.learner.step(batch, learning_rate(recipe, status.step, status.share_done), adversarial)
         if not math.isfinite(loss):
             raise WeatherfixError(
-                f"the loss is not finite at step {status.step + 1}; {self.folder.path} keeps the last good checkpoint."
+                f"the loss is not finite at step {status.step + 1}; {self.out} keeps the last good checkpoint."
                 " Try a lower learning rate"
             )
         status.step += 1
         status.adversarial_steps += adversarial
         status.loss = loss if status.loss is None else 0.99 * status.loss + 0.01 * loss
 
-    def _validate_and_save(self) -> None:
-        status, folder, model = self.status, self.folder, self.learner.model
-        status.val_psnr, sheet = self.validation(Runner(model.network.eval(), self.device, self.learner.dtype))
+    def _validate_and_save(self, folder: RunFolder) -> None:
+        status, model = self.status, self.learner.model
+        status.val_psnr, sheet = self._validate(model.network)
         status.saved_step = status.step
         improved = status.best_psnr is None or status.val_psnr > status.best_psnr
         if improved:
-            status.best_psnr = status.val_psnr
+            status.best_psnr, status.best_step = status.val_psnr, status.step
         model.training = {
             "weatherfix": __version__,
             "device": self.device.type,
@@ -160,11 +204,12 @@ class _Run:
             "recipe": self.recipe.model_dump(mode="json", exclude_none=True),
             **asdict(status),
         }
-        for path in [folder.last, folder.best] if improved else [folder.last]:
-            save_model(model, path)
-        save_checkpoint(folder.checkpoint, self._state())
-        write_rgb(folder.samples / f"step-{status.step:07d}.jpg", sheet)
+        for name in [LAST, BEST] if improved else [LAST]:
+            save_model(model, folder / name)
+        folder.save_checkpoint(CHECKPOINT, self._state())
+        folder.save_sample(status.step, sheet)
         folder.append_to_log(asdict(status))
+        folder.publish()
 
     def _state(self) -> dict[str, Any]:
         model = self.learner.model
@@ -175,16 +220,3 @@ class _Run:
             "status": asdict(self.status),
             "past_plateau": self.past_plateau,
         }
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a flag, so that a step is never cut in half."""
-    stop = threading.Event()
-    signals = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
-    handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
-    try:
-        yield stop
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

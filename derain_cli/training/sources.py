@@ -8,11 +8,13 @@ from typing import Generic, TypeVar
 import cv2
 import numpy as np
 
-from derain_cli.media.files import list_photos
+from derain_cli.errors import WeatherfixError
 from derain_cli.media.images import read_rgb
-from derain_cli.media.pairs import Pair, find_pairs
+from derain_cli.media.listing import list_photos
+from derain_cli.media.pairs import Pair, files_of, find_pairs, is_pair_folder
 from derain_cli.media.pixels import shrink_to
 from derain_cli.training.recipe import Data
+from derain_cli.training.run_folder import is_sample
 
 T = TypeVar("T")
 Pictures = tuple[np.ndarray, ...]
@@ -63,9 +65,26 @@ def _set_aside(items: list[T]) -> tuple[list[T], list[T]]:
     return [item for index, item in enumerate(items) if index % SET_ASIDE_EVERY] or items, items[::SET_ASIDE_EVERY]
 
 
+def _clean_photos(folder: Path) -> list[Path]:
+    """Without the pair folders and samples that weatherfix wrote beneath it, which show weather."""
+    photos = [path for path in list_photos(folder, lambda inner: not is_pair_folder(inner)) if not is_sample(path)]
+    if not photos:
+        raise WeatherfixError(f"{folder}: holds only a run's samples; give --clean photos without weather")
+    return photos
+
+
+def source_files(data: Data) -> list[Path]:
+    """All that a run reads of its data, with the folders that it was found in."""
+    files = [path for folder in data.clean for path in (folder, *_clean_photos(folder))]
+    files += [path for folder in data.layers for path in (folder, *list_photos(folder))]
+    for folder, targets in [*((folder, data.targets) for folder in data.pairs), (data.val, data.val_targets)]:
+        files += files_of(folder, find_pairs(folder, targets, data.side_by_side)) if folder else []
+    return files
+
+
 def load_sources(data: Data) -> tuple[Sources, Sources | None]:
     """The training sources and, unless there is a validation folder, a part set aside from them."""
-    photos = [path for folder in data.clean for path in list_photos(folder, recursive=True)]
+    photos = [path for folder in data.clean for path in _clean_photos(folder)]
     pairs = [pair for folder in data.pairs for pair in find_pairs(folder, data.targets, data.side_by_side)]
     layers = Pool([path for folder in data.layers for path in list_photos(folder)], _read_layer)
     held_out = None

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from derain_cli.media.files import list_photos
+from derain_cli.media.guard import Guard
 from derain_cli.media.images import read_rgb
-from derain_cli.media.pairs import unique_stems, write_pairs
+from derain_cli.media.listing import list_photos
+from derain_cli.media.pairs import declare_pairs, unique_stems, write_pairs
 from derain_cli.media.pixels import to_float, to_uint8
 from derain_cli.options import Kind
 from derain_cli.weather.compose import composite, draw_weather
@@ -29,7 +30,8 @@ def synthesise(
 ) -> int:
     """Write one pair for each photo in `source`, and return how many."""
     paths = list_photos(source)
-    with write_pairs(out, paths, overwrite, command="synth", kind=kind, seed=seed) as writer:
+    folder = declare_pairs(Guard([source, *paths], overwrite), out)
+    with write_pairs(folder, command="synth", kind=kind, seed=seed) as writer:
         for index, (path, name) in enumerate(zip(paths, unique_stems(paths), strict=True)):
             photo = read_rgb(path)
             writer.add(name, add_weather(photo, kind, np.random.default_rng([seed, index])), photo, source=str(path))

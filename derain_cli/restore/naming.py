@@ -1,0 +1,117 @@
+"""Deciding which file becomes which."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from derain_cli.errors import UsageError, WeatherfixError
+from derain_cli.media.files import (
+    IMAGE_FORMATS,
+    MEDIA_SUFFIXES,
+    RAW_SUFFIXES,
+    VIDEO_CONTAINERS,
+    media_type,
+    video_container,
+    why_unsupported,
+)
+from derain_cli.media.guard import real_location
+from derain_cli.media.listing import Found, examine, walk
+
+STREAM = Path("-")
+
+
+@dataclass(frozen=True)
+class Route:
+    source: Path
+    output: Path
+    format: str | None = None  # of a photo; None keeps the source's
+    is_video: bool = False
+
+
+@dataclass(frozen=True)
+class DeadEnd:
+    """Something among the sources that gets no output, and must not go unmentioned."""
+
+    source: Path
+    status: Literal["unsupported", "failed"]
+    reason: str
+
+
+def find_routes(
+    sources: list[Path], destination: str | Path, recursive: bool, format: str | None
+) -> list[Route | DeadEnd]:
+    suffix = None if format is None else f".{format.lower().lstrip('.')}"
+    if suffix is not None and suffix not in IMAGE_FORMATS:
+        raise UsageError(f"unknown --format {format!r}; choose jpg, png, tif, webp, avif, heic, bmp or gif")
+    target = Path(destination)
+    location = real_location(target)
+    names_folder = target != STREAM and (location.is_dir() or str(destination).endswith(("/", os.sep)))
+    if len(sources) == 1 and not names_folder and (sources[0] == STREAM or not sources[0].is_dir()):
+        return [_single_route(sources[0], target, suffix)]
+    if not names_folder and (target == STREAM or location.exists() or target.suffix.lower() in MEDIA_SUFFIXES):
+        raise UsageError(f"{target}: several inputs need a folder as the last argument, such as clean/")
+    return _folder_routes(sources, target, recursive, suffix)
+
+
+def _single_route(source: Path, output: Path, suffix: str | None) -> Route:
+    if source != STREAM and media_type(source) == "video":
+        video_container(output)
+        return Route(source, output, is_video=True)
+    asked = IMAGE_FORMATS[suffix] if suffix else None
+    if output == STREAM:
+        return Route(source, output, asked)
+    named = IMAGE_FORMATS.get(output.suffix.lower())
+    if named is None and (asked is None or output.suffix.lower() in VIDEO_CONTAINERS):
+        raise UsageError(f"{output}: end the name in a photo format such as .jpg or .png, or in / for a folder")
+    if named and asked and named != asked:
+        raise UsageError(f"{output}: its name does not agree with --format; drop one of them")
+    return Route(source, output, named or asked)
+
+
+def _folder_routes(sources: list[Path], folder: Path, recursive: bool, suffix: str | None) -> list[Route | DeadEnd]:
+    if STREAM in sources:
+        raise UsageError("standard input (-) takes one image, and needs a file name or - as the output")
+    location = real_location(folder)
+
+    def enter(subfolder: Path) -> bool:
+        return recursive and not (location.exists() and location.samefile(subfolder))
+
+    routes: list[Route | DeadEnd | None] = []
+    for named in map(examine, sources):
+        source = named.path
+        if named.is_folder:
+            for found in walk(source, enter):
+                if found.path.suffix.lower() in MEDIA_SUFFIXES and not found.problem:
+                    routes.append(_route(found.path, folder / found.path.relative_to(source), suffix))
+                else:
+                    routes.append(_dead_end(found))
+        elif len(sources) == 1 or (not named.problem and _looks_like_media(source)):
+            routes.append(_route(source, folder / source.name, suffix))
+        elif named.problem or not source.name.startswith("."):  # a shell's * brings the rest too
+            routes.append(_dead_end(named))
+    if not any(routes):
+        raise WeatherfixError(f"{sources[0]}: no photos or videos found" + ("" if recursive else "; try --recursive"))
+    kept = list(dict.fromkeys(filter(None, routes)))
+    if any(isinstance(route, Route) for route in kept):
+        return kept
+    return [replace(end, status="failed") for end in kept if isinstance(end, DeadEnd)]  # doing nothing is not done
+
+
+def _route(source: Path, mirrored: Path, suffix: str | None) -> Route:
+    if media_type(source) == "video":
+        known = mirrored.suffix.lower() in VIDEO_CONTAINERS
+        return Route(source, mirrored if known else mirrored.with_suffix(".mkv"), is_video=True)
+    output = mirrored.with_suffix(suffix) if suffix else mirrored
+    return Route(source, output, IMAGE_FORMATS.get(output.suffix.lower()))
+
+
+def _dead_end(found: Found) -> DeadEnd | None:
+    if found.problem:
+        return DeadEnd(found.path, "failed", found.problem)
+    reason = why_unsupported(found.path)
+    return DeadEnd(found.path, "unsupported", f"{found.path}: {reason}") if reason else None
+
+
+def _looks_like_media(path: Path) -> bool:
+    return media_type(path) is not None and not path.name.startswith(".") and path.suffix.lower() not in RAW_SUFFIXES
