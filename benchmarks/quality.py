@@ -18,7 +18,7 @@ PAIRS = {
     "snow": ["snow/test/real"],
     "rain": ["rain/test/real", "rain/test/Rain100L", "rain/test/Rain100H-first20", "rain/test/Test100-side-by-side"],
 }
-CLEAN = {"snow": ["clean/test/kodak", "clean/test/lying-snow"], "rain": ["clean/test/kodak"]}
+CLEAN = ["clean/test/kodak", "clean/test/lying-snow", "clean/test/lookalikes"]
 
 
 def scores(folder: Path, model: str, **options: object) -> np.ndarray:
@@ -53,20 +53,22 @@ def streak_masks(data: Path, restorer: Restorer) -> np.ndarray:
 def report(data: Path, model: str) -> None:
     restorer = Restorer(model=model)
     print(model)
-    for name in PAIRS[restorer.model.kind]:
-        before, after = scores(data / name, model, side_by_side="target-left")
-        exact = scores(data / name, model, side_by_side="target-left", precision="float32")[1]
+    for name in PAIRS[restorer.spec.kind]:
+        layout = "target-left" if name.endswith("side-by-side") else None
+        before, after = scores(data / name, model, side_by_side=layout)
+        exact = scores(data / name, model, side_by_side=layout, precision="float32")[1]
         each = f", gains {(after - before).round(2)}" if len(before) < 10 else ""
         print(f"  {name}: {before.mean():.2f} to {after.mean():.2f} ({exact.mean():.2f} in float32){each}")
-    for name in CLEAN[restorer.model.kind]:
+    for name in CLEAN:
         _, after = scores(data / name, model, targets=data / name)
-        print(f"  {name} against itself: {after.mean():.1f}, worst {after.min():.1f}")
-    if restorer.model.kind == "snow":
+        exact = scores(data / name, model, targets=data / name, precision="float32")[1]
+        print(f"  {name} against itself: {after.mean():.2f} ({exact.mean():.2f} in float32), worst {after.min():.1f}")
+    if restorer.spec.kind == "snow":
         enlarged_gain(data, model)
     else:
         print("  streak masks: {:.1f} removed inside, {:.2f} changed outside".format(*streak_masks(data, restorer)))
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or REGISTRY:
+    for name in sys.argv[2:] or [name for name, entry in REGISTRY.items() if entry.kind in PAIRS]:
         report(Path(sys.argv[1]), name)

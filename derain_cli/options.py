@@ -3,6 +3,7 @@
 from typing import Literal
 
 Kind = Literal["snow", "rain"]
+Weather = Literal["snow", "rain", "both"]  # what a model removes
 Size = Literal["small", "paper"]
 Channel = Literal["y", "rgb"]
 SideBySide = Literal["target-left", "input-left"]

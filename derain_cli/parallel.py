@@ -27,6 +27,12 @@ def placement() -> Placement:
     return Placement(*(int(os.environ[name]) for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE")))
 
 
+def core_count() -> int:
+    """The cores that are this process's to use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, allowed // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
 def map_ahead(function: Callable[[T], R], items: Iterable[T], workers: int = 2) -> Iterator[R]:
     """Like `map`, on threads. It runs only a little ahead of its reader, so memory stays flat."""
     pending: deque[Future[R]] = deque()

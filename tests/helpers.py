@@ -11,9 +11,11 @@ import imageio_ffmpeg
 import numpy as np
 import skimage.data
 
+from derain_cli.models.registry import REGISTRY
 from derain_cli.weather.compose import composite, draw_weather
 
 SCENES = [skimage.data.coffee(), skimage.data.chelsea(), skimage.data.astronaut()]
+PHOTO_MODELS = [name for name, entry in REGISTRY.items() if not any(entry.context)]
 COMMAND = [sys.executable, "-m", "derain_cli"]
 TINY = "--clean photos --patch 32 --batch 2 --device cpu"  # for `train`
 

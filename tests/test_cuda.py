@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import pytest
 import torch
-from helpers import photo, weathered
+from helpers import PHOTO_MODELS, photo, weathered
 
 from derain_cli import Restorer
 from derain_cli.media.images import read_rgb, write_rgb
@@ -15,7 +15,7 @@ from derain_cli.networks.weights import load_model
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
-@pytest.mark.parametrize("name", REGISTRY)
+@pytest.mark.parametrize("name", PHOTO_MODELS)
 def test_batched_frames_match_the_cpu(name):
     frames = [weathered(photo(300, 410, seed), REGISTRY[name].kind, seed) for seed in range(3)]
     exact = Restorer(model=name, device="cpu", precision="float32")

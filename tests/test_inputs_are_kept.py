@@ -18,7 +18,7 @@ from derain_cli.media.atomic import atomic_folder, write_bytes
 from derain_cli.media.guard import Guard
 from derain_cli.media.images import write_rgb
 from derain_cli.models.registry import REGISTRY
-from derain_cli.restore.files import restore_files
+from derain_cli.restore.files import run_jobs
 from derain_cli.restore.jobs import plan_jobs
 
 SNOW = "restore --kind snow"
@@ -156,7 +156,7 @@ def test_an_output_that_appears_meanwhile_is_kept(cli, photos, disk, skip_existi
     jobs = plan_jobs([photos], "out", skip_existing=skip_existing)
     for name in ("1.png", "clip.mkv"):
         write_bytes(Path("out", name), b"another run's")
-    outcomes = list(restore_files(Restorer("snow"), jobs))
+    outcomes = list(run_jobs(Restorer("snow"), jobs))
     assert [outcome.status for outcome in outcomes] == ["done", status, "done", status]
     assert [data[:4] for _, data in sorted(snapshot("out").items())] == [b"\x89PNG", b"anot"] * 2
 

@@ -1,10 +1,13 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from helpers import photo
+from helpers import PHOTO_MODELS, photo
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -12,6 +15,8 @@ from derain_cli import Restorer, WeatherfixError
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
 from derain_cli.networks.discriminator import PixelDiscriminator
 from derain_cli.networks.weights import Model, load_model, save_model
+
+RELEASED_WEIGHTS = Path(__file__).parent / "released/version-1/run/last.safetensors"
 
 
 def parameters(module):
@@ -26,7 +31,7 @@ def test_paper_sizes_have_the_papers_parameter_counts():
     assert parameters(PixelDiscriminator()) == 9024
 
 
-@pytest.mark.parametrize("name", REGISTRY)
+@pytest.mark.parametrize("name", PHOTO_MODELS)
 def test_shipped_weights_are_trained_and_within_budget(name):
     model = load_model(name)
     with FlopCounterMode(display=False) as counter:
@@ -57,6 +62,32 @@ def test_bad_weights_files_are_named(tmp_path):
         path.write_bytes(content)
         with pytest.raises(WeatherfixError, match=f"w.safetensors.*{cause}"):
             load_model(path)
+
+
+@given(st.integers(1, 4000), st.integers(0, 7))
+def test_any_damaged_bit_of_a_tensor_is_found(tmp_path_factory, place, bit):
+    path = tmp_path_factory.mktemp("weights") / "w.safetensors"
+    save_model(Model("sgan", {"widths": [8, 16], "depths": [1, 0], "inception_blocks": 1}, "snow"), path)
+    data = bytearray(path.read_bytes())
+    data[-place] ^= 1 << bit
+    path.write_bytes(data)
+    with pytest.raises(WeatherfixError, match="checksum"):
+        load_model(path)
+
+
+def test_weights_that_overflow_write_no_photo(cli, photos):
+    model = load_model("sgan")
+    for layer in model.network.downs:
+        layer.weight.data *= 1e20
+    save_model(model, Path("huge.safetensors"))
+    cli("restore --model huge.safetensors photos/0.png out.png").assert_refused(1, "not finite")
+    assert not Path("out.png").exists()
+
+
+def test_only_our_own_weights_get_coarse_passes(tmp_path):
+    torch.save(authors_state(), tmp_path / "model_best.pt")
+    theirs, ours = (Restorer(model=model).spec for model in (tmp_path / "model_best.pt", RELEASED_WEIGHTS))
+    assert (theirs.coarse_above, theirs.precisions, ours.coarse_above) == (None, ["float32"], 800_000)
 
 
 class Payload:

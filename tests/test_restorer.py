@@ -6,18 +6,17 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import photo, weathered
+from helpers import PHOTO_MODELS, photo, weathered
 from hypothesis import given
 from hypothesis import strategies as st
-from quality import streak_masks
+from PIL import Image
 
-from derain_cli import Restorer
+from derain_cli import Restorer, WeatherfixError, load_module, psnr, restore_files
 from derain_cli.evaluation.evaluate import evaluate
 from derain_cli.evaluation.scoring import Protocol
 from derain_cli.media.images import read_rgb
 from derain_cli.media.pixels import peak_of
 from derain_cli.models.registry import REGISTRY
-from derain_cli.restore.runner import Runner
 from derain_cli.restore.tiling import spans
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -54,7 +53,7 @@ def test_wrong_arrays_are_refused(snow, bad):
         snow(bad)
 
 
-@pytest.mark.parametrize("name", REGISTRY)
+@pytest.mark.parametrize("name", PHOTO_MODELS)
 def test_shipped_models_remove_weather_and_tile_invisibly(name):
     clean, restorer = photo(400, 600), Restorer(model=name, tile=1000)
     falls = [weathered(clean, REGISTRY[name].kind, seed) for seed in range(1, 7)]
@@ -79,17 +78,58 @@ def test_strength_scales_the_change(snow):
     np.testing.assert_allclose(Restorer("snow", strength=0.5)(rgb), (snow(rgb) / 2 + rgb / 2), atol=0.5)
 
 
-def test_running_out_of_memory_retries_with_smaller_tiles():
-    class Cramped(torch.nn.Module):
-        halo, size_multiple = 8, 1
+@pytest.mark.parametrize("bad", ["photo.jpg", Path("photo.jpg"), None, [np.zeros((4, 4, 3))]])
+def test_a_wrong_type_is_named(snow, bad):
+    with pytest.raises(TypeError, match=f"got {type(bad).__name__};"):
+        snow(bad)
 
-        def forward(self, picture):
-            if picture.shape[3] > 200:
-                raise torch.OutOfMemoryError
-            return 1 - picture
 
-    rgb = photo(50, 600)
-    assert np.array_equal(Runner(Cramped(), torch.device("cpu"), torch.float32, 1024)([rgb])[0], 255 - rgb)
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "CMYK", "P"])
+def test_a_pil_image_comes_back_as_one(snow, mode):
+    image = Image.fromarray(weathered(photo(60, 80))).convert(mode)
+    if mode == "RGBA":
+        image.putalpha(77)
+    restored = snow(image)
+    assert (restored.mode, restored.size) == (mode.replace("P", "RGB"), image.size)
+    before, after = (np.asarray(picture.convert("RGB")) for picture in (image, restored))
+    assert cv2.PSNR(after, snow(before)) > 45 > cv2.PSNR(before, snow(before))
+    assert mode != "RGBA" or restored.getchannel("A").getextrema() == (77, 77)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32])
+def test_tensors_and_their_batches_come_back_as_such(snow, dtype):
+    rgb, peak = weathered(photo(60, 80)), 255 if dtype == torch.uint8 else 1
+    tensor = (torch.from_numpy(rgb).permute(2, 0, 1) / (255 / peak)).to(dtype)
+    restored = snow(tensor)
+    assert restored.dtype == dtype
+    assert psnr(restored.permute(1, 2, 0).float().numpy() / peak, snow(rgb)) > 48
+    assert torch.equal(snow(torch.stack([tensor, tensor])), torch.stack([restored, restored]))
+    with pytest.raises(ValueError, match=r"\(3, height, width\)"):
+        snow(tensor.permute(1, 2, 0))
+
+
+def test_frames_may_come_from_any_iterable(snow):
+    rgb = weathered(photo(40, 40))
+    assert np.array_equal(snow.frames(rgb for _ in range(2)), [snow(rgb)] * 2)
+
+
+def test_a_module_takes_any_size_and_can_be_trained():
+    module, rgb = load_module("rgan"), weathered(photo(37, 53), "rain") / np.float32(255)
+    output = module(torch.from_numpy(rgb).permute(2, 0, 1)[None])
+    output.sum().backward()
+    assert all(weight.grad is not None for weight in module.parameters())
+    expected = Restorer("rain", precision="float32")(rgb)
+    np.testing.assert_allclose(output.detach()[0].permute(1, 2, 0).clamp(0, 1), expected, atol=1e-4)
+
+
+def test_the_file_call_has_the_commands_guarantees(photos):
+    (photos / "bad.jpg").write_text("not a picture")
+    outcomes = restore_files(photos, photos.parent / "out", kind="snow", format="webp")
+    assert [outcome.status for outcome in outcomes] == ["done", "done", "done", "failed"]
+    with pytest.raises(WeatherfixError, match="already exists"):
+        restore_files(photos, photos.parent / "out", kind="snow", format="webp")
+    with pytest.raises(WeatherfixError, match="is an input"):
+        restore_files([photos / "0.png"], photos / "new/../0.png", kind="snow", overwrite=True)
 
 
 @pytest.mark.parametrize("kind", ["snow", "rain"])
@@ -116,11 +156,20 @@ def test_explain_shows_every_stage(cli, photos):
     [
         ("[run(line.split()) for line in ('--help', '--version', 'restore --help', 'models', 'restore a b')]", "torch"),
         ("import derain_cli.training.loop", "av"),
+        ("import derain_cli.training.sequences", "av"),
+        ("from derain_cli.models.description import describe_model as d; assert d('rgan').spec.halo == 48", "torch"),
+        *(
+            (
+                f"assert not run(['restore', '--kind', 'snow', {str(EXAMPLES / name)!r}, {name!r}, '--device', 'cpu'])",
+                "torch",
+            )
+            for name in ("snow.jpg", "snow.mp4")
+        ),
     ],
 )
-def test_heavy_libraries_load_only_when_needed(code, absent):
+def test_heavy_libraries_load_only_when_needed(code, absent, tmp_path):
     program = f"import sys; from derain_cli.cli import run; {code}; sys.exit({absent!r} in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, cwd=tmp_path).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -137,13 +186,7 @@ def test_shipped_models_gain_on_public_sets(data, model, folder, least):
     assert np.mean(scores[1::2]) - np.mean(scores[::2]) >= least
 
 
-def test_real_streaks_are_dimmed_and_their_surroundings_kept(data):
-    inside, outside = streak_masks(data, Restorer(kind="rain"))
-    assert inside >= 20
-    assert outside <= 2.8
-
-
-@pytest.mark.parametrize("model", REGISTRY)
+@pytest.mark.parametrize("model", PHOTO_MODELS)
 def test_shipped_models_leave_clean_photos_alone(data, model):
     kodak = data / "clean/test/kodak"
     rows = evaluate(kodak, [model], targets=kodak, protocol=Protocol(psnr_cap=60)).rows

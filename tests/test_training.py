@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import TINY, photo, torchrun
+from helpers import PHOTO_MODELS, TINY, photo, torchrun
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,7 +36,7 @@ def tiny_batch(side=32):
     clean = photo(side, side)
     marked = clean.copy()
     marked[2:14, 5] = marked[4:9, 11] = 255
-    return torch.from_numpy(np.array([[marked, clean]]))
+    return torch.from_numpy(np.dstack([marked, clean])[None])
 
 
 def same_weights(first, second):
@@ -44,7 +44,7 @@ def same_weights(first, second):
     return all(torch.equal(states[0][key], states[1][key]) for key in states[0])
 
 
-@pytest.mark.parametrize("name", REGISTRY)
+@pytest.mark.parametrize("name", PHOTO_MODELS)
 def test_small_models_overfit_a_batch(name):
     student = learner(name)
     losses = [student.step(tiny_batch(), 3e-3 * min(1, (70 - step) / 30), False) for step in range(70)]
@@ -54,7 +54,7 @@ def test_small_models_overfit_a_batch(name):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *((name, {"size": "paper", "optimiser": {"name": "adam"}}) for name in REGISTRY),
+        *((name, {"size": "paper", "optimiser": {"name": "adam"}}) for name in PHOTO_MODELS),
         ("sgan", {"network": {"inception_blocks": 0}}),
         ("rgan", {"network": {"refiner_blocks": 0}}),
         ("rcdnet", {"network": {"stages": 1}}),
@@ -98,10 +98,13 @@ def test_a_finished_run_extends_exactly(cli, photos, first):
 @given(st.integers(1, 5), st.integers(0, 1200))
 def test_reused_batches_come_in_the_same_order_after_a_resume(times, step):
     def fresh(first):
-        return (torch.tensor([number, -1]).view(1, 1, 1, 2, 1) for number in count(first))
+        return (torch.tensor([number, -1]) for number in count(first))
 
     straight, resumed = (
-        [batch.flatten().tolist() for batch in islice(reused(fresh, times, first), step + 1700 - first)]
+        [
+            batch.flatten().tolist()
+            for batch in islice(reused(fresh, lambda batch: batch.flip(0), times, first), step + 1700 - first)
+        ]
         for first in (0, step)
     )
     assert straight[step:] == resumed
@@ -115,7 +118,7 @@ def test_workers_draw_weather_of_their_own(photos):
     for worker in range(3):
         patches = Patches(sources, recipe, "snow", 0, workers=3)
         batches = [patches[number] for number in range(worker, 15, 3)]
-        drawn += patches.drawings
+        drawn += patches.made
     assert len(set(drawn)) == len(drawn) > 30
     assert np.array_equal(batches[-1], Patches(sources, recipe, "snow", 0, workers=3)[14])
 
@@ -164,6 +167,9 @@ def test_two_processes_train_on_the_mean_of_their_batches(cli, photos):
         ("[loss]\nl1 = -1", "loss.l1"),
         ("[loss]\nl1 = nan", "loss.l1"),
         ("[network]\nstages = 3", "sgan has no setting network.stages"),
+        ("[network]\nwidths = [6, 8, 8]", "multiples of 4"),
+        ("[network]\ninception_blocks = '3'", "network.inception_blocks"),
+        ("[data]\nclips = ['a']", "sgan has no use for --clips"),
         ("steps = 3\nminutes = 1", "not both"),
         ("model = 'rgan'", "recipe for rgan"),
         ("[data]\nreuse = 0", "data.reuse"),

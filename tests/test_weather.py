@@ -10,6 +10,7 @@ from derain_cli.weather.compose import composite, draw_weather
 from derain_cli.weather.scene import STRUCTURES, collage, vary_scene
 
 SEEDS = st.integers(0, 2**32)
+LOOKALIKES = [*STRUCTURES, lookalikes.laden_twigs, lookalikes.add_lamps, lookalikes.write_on]
 
 
 @settings(max_examples=150)
@@ -20,7 +21,7 @@ def test_varied_scenes_are_valid_pictures(seed, side):
     assert 0 <= scene.min() <= scene.max() <= 1
 
 
-@pytest.mark.parametrize("add", [*STRUCTURES, lookalikes.laden_twigs, lookalikes.add_lamps, lookalikes.write_on])
+@pytest.mark.parametrize("add", LOOKALIKES)
 @given(SEEDS, st.sampled_from([16, 48, 192]))
 def test_every_lookalike_gives_a_valid_picture(add, seed, side):
     rng = np.random.default_rng(seed)
@@ -47,3 +48,36 @@ def test_weather_brightens_a_dark_scene_and_its_target_keeps_no_marks(kind):
         assert np.abs(np.diff(target, axis=1)).max() < 0.02
         marks.append((picture - target).max())
     assert np.median(marks) > 0.15
+
+
+def drawn(draw, scene, count=12):
+    return [draw(scene.copy(), np.random.default_rng(seed)) for seed in range(count)]
+
+
+@pytest.mark.parametrize("add", LOOKALIKES)
+def test_every_lookalike_leaves_marks_that_depend_on_the_seed(add):
+    scene = photo(128, 128) / np.float32(255)
+    first, *others = drawn(add, scene)
+    assert np.median([np.abs(other - scene).max() for other in others]) > 0.1
+    assert np.median([np.abs(other - first).max() for other in others]) > 0.1
+
+
+def test_scenes_range_from_dark_to_hazy_and_from_grey_to_vivid():
+    scene = photo(64, 64) / np.float32(255)
+    varied = np.array(drawn(vary_scene, scene, 80))
+    for measure in (np.mean, lambda rgb: np.ptp(rgb, axis=2).mean()):
+        ratios = np.array([measure(rgb) for rgb in varied]) / measure(scene)
+        assert ratios.min() < 0.6 and ratios.max() > 1.2
+
+
+def test_a_collage_shows_parts_of_both_scenes():
+    behind = np.full((192, 192, 3), 0.45, np.float32)
+    shares = [np.mean(rgb > 0.5) for rgb in drawn(lambda rgb, rng: collage(rgb, rgb + 0.1, rng), behind)]
+    assert 0.2 < np.median(shares) < 0.8
+
+
+def test_the_camera_mostly_alters_a_picture_but_keeps_its_scene():
+    rgb = photo(64, 64)
+    taken = drawn(lambda scene, rng: photograph([scene], rng)[0], rgb / np.float32(255), 40)
+    assert np.mean([not np.array_equal(picture, rgb) for picture in taken]) > 0.6
+    assert min(np.corrcoef(picture[..., 1].ravel(), rgb[..., 1].ravel())[0, 1] for picture in taken) > 0.7

@@ -1,30 +1,42 @@
-"""Choosing a device, and the precision that it computes natively."""
+"""Torch's devices, and the precision that each computes natively."""
 
-import re
-import threading
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 
-from derain_cli.errors import UsageError, WeatherfixError
+from derain_cli.errors import WeatherfixError, describe
 from derain_cli.parallel import placement
 
 
-def choose_device(name: str = "auto") -> torch.device:
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
-        raise UsageError(f"unknown device {name!r}; choose auto, cpu, mps, cuda or cuda:N")
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    if name.startswith("cuda"):
-        count = torch.cuda.device_count()
-        index = placement().local_rank % max(count, 1) if name == "cuda" else int(name.partition(":")[2])
-        if index >= count:
-            raise WeatherfixError(f"device {name}: not available, as torch sees {count} CUDA GPUs; try --device cpu")
-        return torch.device("cuda", index)
+def _cuda_device(name: str) -> torch.device:
+    own = placement().local_rank % max(torch.cuda.device_count(), 1)
+    return torch.device("cuda", int(name.partition(":")[2] or own))
+
+
+def cuda_obstacle(name: str) -> str | None:
+    """Why this build of torch cannot compute on that GPU, if it cannot."""
+    with warnings.catch_warnings(action="ignore"):  # they would say the same at length
+        device = _cuda_device(name)
+        if device.index >= (count := torch.cuda.device_count()):
+            return f"torch {torch.__version__} sees {count} CUDA GPUs"
+        try:
+            (torch.ones(1, device=device) + 1).item()  # a GPU older than the build is listed, but runs no kernel
+        except RuntimeError as error:
+            return f"torch {torch.__version__} cannot run on {device} ({describe(error)[:80]})"
+    return None
+
+
+def torch_device(name: str) -> torch.device:
+    """`name` is cpu, mps, cuda or cuda:N."""
     if name == "mps" and not torch.backends.mps.is_available():
         raise WeatherfixError("device mps: not available on this machine; try --device cpu")
-    return torch.device(name)
+    if not name.startswith("cuda"):
+        return torch.device(name)
+    if obstacle := cuda_obstacle(name):
+        raise WeatherfixError(f"device {name}: not available, as {obstacle}; try --device cpu")
+    return _cuda_device(name)
 
 
 def fast_dtype(device: torch.device, training: bool = False) -> torch.dtype:
@@ -41,26 +53,24 @@ def fast_dtype(device: torch.device, training: bool = False) -> torch.dtype:
     return torch.bfloat16 if native and torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
 
 
-def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
-    enabled = dtype != torch.float32
-    return torch.autocast(device.type, dtype if enabled else None, enabled)
+@contextmanager
+def computing_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
+    with ExitStack() as stack:
+        if dtype != torch.float32:
+            stack.enter_context(torch.autocast(device.type, dtype))
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))  # each thread has a current device of its own
+            if dtype == torch.float32:  # convolutions would otherwise round to TF32
+                convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+                stack.callback(setattr, convolutions, "fp32_precision", convolutions.fp32_precision)
+                convolutions.fp32_precision = "ieee"
+        yield
 
 
-def channels_last(network: torch.nn.Module, device: torch.device) -> None:
-    """Move a network to `device`, in the memory order that convolves fastest."""
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels last convolves fastest, but on MPS it gives wrong results for slices of channels."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
-def own_stream(device: torch.device) -> AbstractContextManager[None]:
-    """On CUDA, queue work on this thread's own stream, so that its transfers overlap other threads' kernels."""
-    if device.type != "cuda":
-        return nullcontext()
-    stream = _stream_of(threading.get_ident(), device)
-    stream.wait_stream(torch.cuda.current_stream(device))  # the weights were written there
-    return torch.cuda.stream(stream)
-
-
-@cache
-def _stream_of(thread: int, device: torch.device) -> torch.cuda.Stream:
-    """Kept, because torch holds a pool of memory for each stream."""
-    return torch.cuda.Stream(device)
+def move_network(network: torch.nn.Module, device: torch.device) -> None:
+    network.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]

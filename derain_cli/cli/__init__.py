@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from derain_cli import __version__
-from derain_cli.cli import build_gt, evaluate, models, restore, synth, train
+from derain_cli.cli import build_gt, evaluate, export, models, restore, synth, train
 from derain_cli.cli.command import Command
 from derain_cli.cli.output import print_error, silence_libraries
 from derain_cli.errors import UsageError, WeatherfixError, describe, is_out_of_memory
@@ -26,6 +26,7 @@ app.command("train", cls=Command)(train.train)
 app.command("eval", cls=Command)(evaluate.evaluate)
 app.command("build-gt", cls=Command)(build_gt.build_gt)
 app.command("synth", cls=Command)(synth.synth)
+app.command("export", cls=Command)(export.export)
 app.command("models", cls=Command)(models.models)
 
 

@@ -18,7 +18,7 @@ def _needs_stdout(asked: bool) -> bool:
 
 KindOption = Annotated[Kind | None, Option("--kind", help="The weather; selects its default model.")]
 Device = Annotated[str, Option("--device", help="auto, cpu, mps, cuda or cuda:N.")]
-PrecisionOption = Annotated[Precision, Option("--precision", help="auto is half precision where it is native.")]
+PrecisionOption = Annotated[Precision, Option("--precision", help="auto is int8 or half precision where that is safe.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]
 Json = Annotated[
     bool, Option("--json", callback=_needs_stdout, help="Print results on stdout, one JSON object a line.")
@@ -26,3 +26,4 @@ Json = Annotated[
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
 Targets = Annotated[Path | None, Option("--targets", help="The folder of targets, if it is apart from the inputs.")]
 SideBySideOption = Annotated[SideBySide | None, Option("--side-by-side", help="Each file holds both halves of a pair.")]
+SequenceOption = Annotated[bool, Option("--sequence", help="A folder of photos is one clip, in natural name order.")]

@@ -24,7 +24,7 @@ def restore(
     ],
     destination: Annotated[str, Argument(help="A file, a folder, or - for stdout.")],
     kind: KindOption = None,
-    model: Annotated[str | None, Option(help="A name from `weatherfix models`, or a weights file.")] = None,
+    model: Annotated[str | None, Option(help="A name from `weatherfix models`, a weights file or an export.")] = None,
     strength: Annotated[float, Option(min=0, max=1, help="How much of the change to apply.")] = 1,
     recursive: Annotated[bool, Option("--recursive", "-r", help="Mirror subfolders too.")] = False,
     format: Annotated[str | None, Option(help="Write photos as jpg, png, tif, webp, avif, heic, bmp or gif.")] = None,
@@ -57,14 +57,16 @@ def restore(
         share=(rank, processes),
     )
 
-    from derain_cli.restore.files import restore_files
+    from derain_cli.restore.files import run_jobs
     from derain_cli.restore.restorer import Restorer
 
     restorer = Restorer(kind, model, device, strength, precision)
+    for note in [] if quiet else restorer.notes:
+        print_message(f"note: {note}")
     counts: Counter[str] = Counter()
     with (
         progress_bar("Restoring", quiet or rank > 0) as update,
-        closing(restore_files(restorer, jobs, lambda share: update(counts.total() + share, len(jobs)))) as outcomes,
+        closing(run_jobs(restorer, jobs, lambda share: update(counts.total() + share, len(jobs)))) as outcomes,
     ):
         for outcome in outcomes:
             counts[outcome.status] += 1

@@ -14,10 +14,14 @@ if TYPE_CHECKING:
 
 
 def train(
-    model: Annotated[str, Argument(help="sgan, rgan or rcdnet.")],
+    model: Annotated[str, Argument(help="sgan, rgan, rcdnet or temporal.")],
     clean: Annotated[list[Path] | None, Option(help="Clean photos to add weather to. Repeatable.")] = None,
     pairs: Annotated[list[Path] | None, Option(help="A folder of pairs. Repeatable.")] = None,
     layers: Annotated[list[Path] | None, Option(help="Pictures of weather on black, for the clean photos.")] = None,
+    clips: Annotated[list[Path] | None, Option(help="temporal: videos without weather. Repeatable.")] = None,
+    weather_clips: Annotated[
+        list[Path] | None, Option(help="temporal: videos of weather from a still camera. Repeatable.")
+    ] = None,
     val: Annotated[Path | None, Option(help="Pairs to validate on. Default: a part of the data, set aside.")] = None,
     targets: Targets = None,
     val_targets: Annotated[Path | None, Option(help="As --targets, for --val.")] = None,
@@ -57,6 +61,8 @@ def train(
             "clean": clean or None,
             "pairs": pairs or None,
             "layers": layers or None,
+            "clips": clips or None,
+            "weather_clips": weather_clips or None,
             "val": val,
             "targets": targets,
             "val_targets": val_targets,

@@ -15,9 +15,9 @@ from derain_cli.media.images import read_rgb
 from derain_cli.media.listing import list_photos
 from derain_cli.media.pairs import Pair, detect_pairs, files_of, match_by_name, read_same_size
 from derain_cli.media.pixels import shrink_to
+from derain_cli.models.registry import weights_file
 from derain_cli.options import Kind, Precision, SideBySide
 from derain_cli.parallel import map_ahead
-from derain_cli.restore.jobs import weights_file
 from derain_cli.restore.restorer import Restorer
 
 INPUT = "input"

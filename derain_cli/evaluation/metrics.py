@@ -7,27 +7,32 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from derain_cli.media.pixels import to_float
 from derain_cli.options import Channel
 
 SSIM_WINDOW = 11
 SSIM_SIGMA = 1.5
-LUMA_WEIGHTS = np.array([65.481, 128.553, 24.966], np.float32) / 255**2
+LUMA_WEIGHTS = np.array([65.481, 128.553, 24.966], np.float32) / 255
 
 
-def scored_planes(rgb: np.ndarray, channel: Channel) -> Tensor:
-    """8-bit RGB as (1, C, H, W) in 0..1. Luma is Y = 16 + (65.481 R + 128.553 G + 24.966 B) / 255, unrounded."""
-    pixels = rgb.astype(np.float32)
-    planes = pixels / 255 if channel == "rgb" else (pixels @ LUMA_WEIGHTS + 16 / 255)[..., None]
-    return torch.from_numpy(planes).permute(2, 0, 1)[None]
+def _scored_planes(first: np.ndarray, second: np.ndarray, channel: Channel) -> list[Tensor]:
+    """Each as (1, C, H, W) in 0..1. Luma is Y = 16 + (65.481 R + 128.553 G + 24.966 B) / 255, unrounded."""
+    if first.shape != second.shape or first.shape[2:] != (3,) or channel not in ("y", "rgb"):
+        got = f"{first.shape}, {second.shape} and {channel!r}"
+        raise ValueError(f"expected two arrays of one shape (height, width, 3), and y or rgb; got {got}")
+    pictures = map(to_float, (first, second))
+    planes = pictures if channel == "rgb" else ((rgb @ LUMA_WEIGHTS + 16 / 255)[..., None] for rgb in pictures)
+    return [torch.from_numpy(np.ascontiguousarray(values)).permute(2, 0, 1)[None] for values in planes]
 
 
-def psnr(first: Tensor, second: Tensor) -> float:
-    """−10 log10(mean squared error) for values in 0..1; infinite for equal pictures."""
-    error = functional.mse_loss(first, second).item()
+def psnr(first: np.ndarray, second: np.ndarray, channel: Channel = "y") -> float:
+    """In dB, between RGB arrays of uint8, uint16 or float in 0..1. It is infinite for equal pictures."""
+    planes, others = _scored_planes(first, second, channel)
+    error = functional.mse_loss(planes, others).item()
     return -10 * math.log10(error) if error else math.inf
 
 
-def ssim(first: Tensor, second: Tensor) -> Tensor:
+def batch_ssim(first: Tensor, second: Tensor) -> Tensor:
     """Mean SSIM of (N, C, H, W) in 0..1: Gaussian window, valid region, population covariance. Differentiable."""
     # In terms of the sum and the difference, four blurs serve instead of five. Centring saves float32's digits.
     total, gap = first + second - 1, first - second
@@ -48,11 +53,13 @@ def _gaussian_blur(planes: Tensor) -> Tensor:
     return functional.conv2d(across, window.transpose(2, 3), groups=channels)
 
 
-def ssim_of_large(first: Tensor, second: Tensor) -> float:
-    """`ssim` of one picture, a band at a time, which keeps it in the cache and its memory small."""
-    height, width = first.shape[2:]
+def ssim(first: np.ndarray, second: np.ndarray, channel: Channel = "y") -> float:
+    """Between arrays as `psnr` takes them. A band at a time, which keeps it in the cache and its memory small."""
+    planes, (height, width) = _scored_planes(first, second, channel), first.shape[:2]
+    if min(height, width) < SSIM_WINDOW:
+        raise ValueError(f"expected pictures of at least {SSIM_WINDOW} pixels a side, got {first.shape}")
     valid, rows, total = height - SSIM_WINDOW + 1, max(64, 200_000 // width), 0.0
     for top in range(0, valid, rows):
         band = slice(top, top + rows + SSIM_WINDOW - 1)
-        total += ssim(first[:, :, band], second[:, :, band]).item() * min(rows, valid - top)
+        total += batch_ssim(*(values[:, :, band] for values in planes)).item() * min(rows, valid - top)
     return total / valid

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from derain_cli.errors import UsageError
-from derain_cli.evaluation.metrics import SSIM_WINDOW, psnr, scored_planes, ssim_of_large
+from derain_cli.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from derain_cli.options import Channel
 
 Scores = dict[str, float | None]
@@ -60,9 +60,9 @@ class Scorer:
         """A score is None where the picture is too small or too flat for its metric."""
         scores: Scores = {}
         if target is not None:
-            planes = [scored_planes(rgb, self.protocol.channel) for rgb in (picture, target)]
-            scores["psnr"] = min(psnr(*planes), self.protocol.psnr_cap)
-            scores["ssim"] = ssim_of_large(*planes) if min(picture.shape[:2]) >= SSIM_WINDOW else None
+            compared = picture, target, self.protocol.channel
+            scores["psnr"] = min(psnr(*compared), self.protocol.psnr_cap)
+            scores["ssim"] = ssim(*compared) if min(picture.shape[:2]) >= SSIM_WINDOW else None
         return scores | {name: metric(picture) for name, metric in self.blind.items()}
 
     def gain(self, before: Scores, after: Scores) -> float:

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from derain_cli.media.video_reader import Frame, VideoReader
+from derain_cli.motion.shots import THUMBNAIL_SIDE, change_between, is_cut
 
 FEWEST_FRAMES = 12
 MOST_FRAMES = 64
 MOST_PIXELS = MOST_FRAMES * 1920 * 1080  # larger frames get shorter windows, which bounds memory
-THUMBNAIL_SIDE = 48
 
 
 @dataclass(frozen=True)
@@ -24,26 +22,15 @@ class Window:
         return self.frames[self.borrowed :]
 
 
-def _change(before: np.ndarray, after: np.ndarray) -> float:
-    """How much most of the picture changed, exposure aside. Flakes and passers-by change only a part."""
-    before, after = before + 1.0, after + 1.0
-    return float(np.percentile(np.abs(after - before * np.median(after / before)), 75))
-
-
 def first_cut(changes: list[float]) -> int | None:
-    """The first frame after frame 0 whose change stands far out from those around it."""
-    for index in range(1, len(changes)):
-        around = changes[max(0, index - 4) : index] + changes[index + 1 : index + 5]
-        if changes[index] > 2 + 4 * np.median(around):
-            return index
-    return None
+    return next((index for index in range(1, len(changes)) if is_cut(changes, index)), None)
 
 
 def _with_changes(reader: VideoReader) -> Iterator[tuple[Frame, float]]:
     before = None
     for frame in reader.frames():
         thumbnail = frame.thumbnail(THUMBNAIL_SIDE)
-        yield frame, 0.0 if before is None else _change(before, thumbnail)
+        yield frame, 0.0 if before is None else change_between(before, thumbnail)
         before = thumbnail
 
 

@@ -1,12 +1,13 @@
 """Finding the files in a folder."""
 
+import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.media.files import IMAGE_FORMATS, MEDIA_SUFFIXES
+from derain_cli.media.files import IMAGE_FORMATS, MEDIA_SUFFIXES, VIDEO_SUFFIXES
 
 
 class Found(NamedTuple):
@@ -57,12 +58,24 @@ def _may_be_folder(path: Path) -> bool:
     return False
 
 
-def photos_in(folder: Path, enter: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
+def _files_in(folder: Path, suffixes: Collection[str], enter: Callable[[Path], bool]) -> list[Path]:
     """A data set with a part missing would give a wrong result, so here a part that cannot be read is an error."""
-    wanted = [found for found in walk(folder, enter) if found.is_folder or found.path.suffix.lower() in IMAGE_FORMATS]
+    wanted = [found for found in walk(folder, enter) if found.is_folder or found.path.suffix.lower() in suffixes]
     if problem := next((found.problem for found in wanted if found.problem), None):
         raise WeatherfixError(problem)
     return [found.path for found in wanted]
+
+
+def photos_in(folder: Path, enter: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
+    return _files_in(folder, IMAGE_FORMATS, enter)
+
+
+def list_videos(source: Path) -> list[Path]:
+    """One video, or those of a folder, which must hold some."""
+    videos = [source] if source.is_file() else _files_in(source, VIDEO_SUFFIXES, lambda folder: False)
+    if not videos:
+        raise WeatherfixError(f"{source}: holds no videos")
+    return videos
 
 
 def list_photos(source: Path, enter: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
@@ -71,3 +84,12 @@ def list_photos(source: Path, enter: Callable[[Path], bool] = lambda folder: Fal
     if not photos:
         raise WeatherfixError(f"{source}: holds no photos")
     return photos
+
+
+def list_sequence(folder: Path) -> list[Path]:
+    """A folder's photos as the frames of a clip, in natural order: 2.jpg comes before 10.jpg."""
+
+    def natural(path: Path) -> list[str | int]:
+        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
+
+    return sorted(list_photos(folder), key=natural)

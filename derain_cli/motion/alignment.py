@@ -24,13 +24,23 @@ class Unusable(Exception):
     """Why a window can give no trustworthy target."""
 
 
-def _detail(rgb: np.ndarray) -> np.ndarray:
-    """A small grey picture without its broad tones, which change with exposure."""
-    grey = shrink_to(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), TRACKING_SIDE)
+def detail_of(grey: np.ndarray) -> np.ndarray:
+    """A picture without its broad tones, which change with exposure."""
     return cv2.addWeighted(grey, 2, cv2.blur(grey, (15, 15)), -2, 128)
 
 
-def _track(reference: np.ndarray, points: np.ndarray, detail: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
+def _detail(rgb: np.ndarray) -> np.ndarray:
+    return detail_of(shrink_to(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), TRACKING_SIDE))
+
+
+def rescaled(motion: np.ndarray, across: float, down: float) -> np.ndarray:
+    """The same motion in a picture this many times as large."""
+    enlarge = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+    return (enlarge @ np.vstack([motion, [0, 0, 1]]) @ np.linalg.inv(enlarge))[:2]
+
+
+def track(reference: np.ndarray, points: np.ndarray, detail: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
+    """The camera's motion from `reference` to `detail`, or None if too few of `points` agree on one."""
     for side, tolerance, estimate in TRACKERS:
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
             reference,
@@ -66,14 +76,13 @@ def find_motions(frames: list[np.ndarray]) -> tuple[list[Motion], list[bool]]:
     if points is None:
         return motions, measured
     scale = width / reference.shape[1]
-    enlarge = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
     corners = np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
     for indices in (range(middle, len(frames)), range(middle - 1, -1, -1)):
         guess = IDENTITY
         for index in indices:
-            if (tracked := _track(reference, points, details[index], guess)) is not None:
+            if (tracked := track(reference, points, details[index], guess)) is not None:
                 guess, measured[index] = tracked, True
-            motion = (enlarge @ np.vstack([guess, [0, 0, 1]]) @ np.linalg.inv(enlarge))[:2]
+            motion = rescaled(guess, scale, scale)
             drift = np.linalg.norm((motion - IDENTITY) @ corners, axis=0).max()
             if drift > LARGEST_DRIFT * max(height, width):
                 raise Unusable(f"the camera moves by more than {drift:.0f} pixels")

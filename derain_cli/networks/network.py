@@ -1,24 +1,31 @@
 """What every restoration network offers, and the blocks that they share."""
 
+from itertools import pairwise
+from typing import TypeVar
+
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 
 class Network(nn.Module):
-    """Maps float32 RGB (N, 3, H, W) in 0..1 to the same, unclamped. H and W are multiples of `size_multiple`."""
-
-    size_multiple = 1
-    halo = 32  # pixels of context that a tile needs for its seams not to show
+    """Maps float32 RGB (N, 3, H, W) in 0..1 to the same, unclamped. Its settings say what H and W may be."""
 
     def fold_batch_norm(self) -> None:
-        """Merge normalisation into the convolutions, in a network that has any and will train no further."""
+        """Merge normalisation into the convolutions before it, in a network that will train no further."""
+        for layers in [module for module in self.modules() if isinstance(module, nn.Sequential)]:
+            for index, (layer, norm) in enumerate(pairwise(list(layers))):
+                if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    layers[index], layers[index + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2)
 
 
-def damped(layer: nn.Conv2d, gain: float = 0.1) -> nn.Conv2d:
+def damped(layer: Layer, gain: float = 0.1) -> Layer:
     """Start a residual branch near zero, which lets a network without normalisation train fast."""
     layer.weight.data *= gain
     if layer.bias is not None:
@@ -45,8 +52,29 @@ def centred(picture: Tensor) -> Tensor:
     return (picture - 0.5).mul_(4)
 
 
+def padding_to(step: int, height: int, width: int) -> tuple[int, int, int, int]:
+    """Written with the operations that an exporter can follow for any size."""
+    return 0, (width + step - 1) // step * step - width, 0, (height + step - 1) // step * step - height
+
+
+class AnySize(nn.Module):
+    """A network that takes any height and width."""
+
+    def __init__(self, network: nn.Module, size_multiple: int) -> None:
+        super().__init__()
+        self.network, self.size_multiple = network, size_multiple
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        height, width = pictures.shape[2:]
+        if self.size_multiple > 1:
+            pictures = functional.pad(pictures, padding_to(self.size_multiple, height, width), "replicate")
+        return self.network(pictures).narrow(2, 0, height).narrow(3, 0, width)
+
+
 class Head(nn.Module):
     """Turns features into a correction `scale` times their size, which starts near zero."""
+
+    GAIN = 0.125
 
     def __init__(self, width: int, scale: int, kernel: int = 3) -> None:
         super().__init__()
@@ -54,4 +82,4 @@ class Head(nn.Module):
         self.project = damped(conv(width, 3 * scale**2, kernel), 0.02)
 
     def forward(self, features: Tensor) -> Tensor:
-        return functional.pixel_shuffle(self.project(features).mul_(0.125), self.scale)
+        return functional.pixel_shuffle(self.project(features).mul_(self.GAIN), self.scale)

@@ -1,13 +1,14 @@
 """RCDNet (Wang et al., CVPR 2020): rain is learned kernels convolved with sparse maps, found by unrolled descent."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_eval
 
+from derain_cli.models.settings import RcdNetSettings
 from derain_cli.networks.network import Network, conv
 
 KERNEL_SIZE = 9
@@ -31,12 +32,6 @@ class ProximalBlock(nn.Sequential):
     def forward(self, features: Tensor) -> Tensor:
         return (features + super().forward(features)).relu_()
 
-    def fold_batch_norm(self) -> None:
-        for index in (0, 3):
-            layer, norm = self[index], self[index + 1]
-            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                self[index], self[index + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
-
 
 def _proximal_net(width: int, blocks: int) -> nn.Sequential:
     return nn.Sequential(*(ProximalBlock(width) for _ in range(blocks)))
@@ -53,13 +48,16 @@ def _streak_kernels(maps: int) -> Tensor:
     return (streaks / streaks.sum((1, 2), keepdim=True) / maps**0.5).repeat(3, 1, 1, 1)
 
 
-class RcdNet(Network):
-    """`maps` rain maps, `carried` features beside the background, and pictures scaled to 0..`white` inside."""
+def _to_maps(rain: Tensor, kernels: Tensor) -> Tensor:
+    """The transposed convolution, as a plain one: ONNX Runtime's would take 5 kB a pixel."""
+    return functional.conv2d(rain, kernels.transpose(0, 1).flip(2, 3), padding=KERNEL_SIZE // 2)
 
-    def __init__(self, stages: int, blocks: int, maps: int, carried: int, white: float) -> None:
+
+class RcdNet(Network):
+    def __init__(self, settings: RcdNetSettings) -> None:
         super().__init__()
+        stages, blocks, maps, carried, white = astuple(settings)
         self.white = white
-        self.halo = min(96, 16 * stages)
         self.feature_kernels = nn.Parameter(torch.full((carried, 3, 3, 3), 1 / 9))
         self.first_kernels = nn.Parameter(_streak_kernels(maps) * STORED_SCALE)
         self.kernels = nn.Parameter(_streak_kernels(maps) * STORED_SCALE)
@@ -70,10 +68,6 @@ class RcdNet(Network):
         self.map_nets = nn.ModuleList(_proximal_net(maps, blocks) for _ in range(stages))
         self.background_nets = nn.ModuleList(_proximal_net(3 + carried, blocks) for _ in range(stages + 2))
 
-    def fold_batch_norm(self) -> None:
-        for block in [module for module in self.modules() if isinstance(module, ProximalBlock)]:
-            block.fold_batch_norm()
-
     def stages(self, picture: Tensor) -> Iterator[Stage]:
         """The initial background, each stage's estimates, then the final background."""
         observed = picture * self.white
@@ -83,7 +77,7 @@ class RcdNet(Network):
         yield Stage(background / self.white)
 
         first_rain = (observed - background - self.rain_threshold).relu()
-        maps = functional.conv_transpose2d(first_rain, self.first_kernels / STORED_SCALE, padding=padding)
+        maps = _to_maps(first_rain, self.first_kernels / STORED_SCALE)
         for index, map_net in enumerate(self.map_nets):
             maps = (map_net(maps) - self.map_thresholds[index, :, None, None].to(maps.dtype)).relu()
             rain = functional.conv2d(maps, kernels, padding=padding)
@@ -92,7 +86,7 @@ class RcdNet(Network):
             background, features = self._refine_background(index + 1, blend, features)
             yield Stage(background / self.white, rain.float() / self.white, maps)
             if index < len(self.map_steps):
-                gradient = functional.conv_transpose2d(rain - (observed - background), kernels, padding=padding)
+                gradient = _to_maps(rain - (observed - background), kernels)
                 maps = maps - self.map_steps[index] / STORED_SCALE * gradient
         yield Stage(self._refine_background(-1, background, features)[0] / self.white)
 

@@ -1,14 +1,11 @@
 """RGAN's two generators: U-IncNet, then a ResNet refiner (arXiv 2411.04821)."""
 
-from typing import Any, Literal
-
 import torch
 from torch import Tensor, nn
 
+from derain_cli.models.settings import RefinerLayout, RganSettings
 from derain_cli.networks.network import Head, Network, centred, conv, residual_blocks
 from derain_cli.networks.uincnet import UIncNet
-
-RefinerLayout = Literal["pix2pix", "half"]
 
 
 class Refiner(nn.Module):
@@ -37,13 +34,10 @@ class Refiner(nn.Module):
 
 
 class Rgan(Network):
-    """With no refiner blocks there is no refiner."""
-
-    def __init__(self, refiner_width: int, refiner_blocks: int, refiner_layout: RefinerLayout, **uincnet: Any) -> None:
+    def __init__(self, settings: RganSettings) -> None:
         super().__init__()
-        self.first = UIncNet(**uincnet)
-        self.refiner = Refiner(refiner_width, refiner_blocks, refiner_layout) if refiner_blocks else None
-        self.size_multiple, self.halo = max(4, self.first.size_multiple), self.first.halo
+        self.first, blocks = UIncNet(settings), settings.refiner_blocks
+        self.refiner = Refiner(settings.refiner_width, blocks, settings.refiner_layout) if blocks else None
 
     def estimates(self, picture: Tensor) -> list[Tensor]:
         """Each generator's output, in order."""

@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from derain_cli.models.settings import UIncNetSettings
 from derain_cli.networks.network import Head, Network, centred, conv, damped, residual_blocks
 
 INCEPTION_KERNELS = (1, 3, 5, 7)
@@ -27,19 +28,18 @@ class InceptionBlock(nn.Module):
 
 
 class UIncNet(Network):
-    """Level i has `widths[i]` channels at 1/2^(i+1) size, and `depths[i]` residual blocks each way.
+    """Level i is at 1/2^(i+1) size.
 
     There is no normalisation, so a pixel's result depends on its surroundings alone and tiles agree.
     """
 
-    def __init__(self, widths: list[int], depths: list[int], inception_blocks: int) -> None:
+    def __init__(self, settings: UIncNetSettings) -> None:
         super().__init__()
-        self.size_multiple = 2 ** len(widths)
-        self.halo = 6 * self.size_multiple
-        levels = list(zip(widths, depths, strict=True))
+        widths = settings.widths
+        levels = list(zip(widths, settings.depths, strict=True))
         self.downs = nn.ModuleList(conv(wide, wider, 4, stride=2) for wide, wider in pairwise([3, *widths]))
         self.encoders = nn.ModuleList(residual_blocks(*level) for level in levels)
-        self.inception = nn.Sequential(*(InceptionBlock(widths[-1]) for _ in range(inception_blocks)))
+        self.inception = nn.Sequential(*(InceptionBlock(widths[-1]) for _ in range(settings.inception_blocks)))
         self.ups = nn.ModuleList(nn.ConvTranspose2d(wider, wide, 2, 2) for wider, wide in pairwise(widths[::-1]))
         self.decoders = nn.ModuleList(residual_blocks(*level) for level in levels[-2::-1])
         self.head = Head(widths[0], scale=2)

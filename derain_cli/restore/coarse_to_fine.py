@@ -9,7 +9,6 @@ from derain_cli.media.pixels import peak_of, resize
 
 Frames = list[np.ndarray]
 
-MOST_PIXELS_AT_ONE_SCALE = 800_000  # up to about here, a picture's weather is of the sizes that the networks know
 STEP = 3
 SURROUND = 4  # of the reduced picture; two passes' changes are compared over about this radius
 MOSTLY_MISSED = 0.6  # where the fine pass changed less than this share of what the coarse one did
@@ -18,24 +17,20 @@ BAND_ROWS = 48  # of the reduced picture; working in bands needs no full-size fl
 CUBIC_REACH = 2
 
 
-def coarse_to_fine(run: Callable[[Frames], Frames], frames: Frames) -> Frames:
-    """Restore `frames`, all of one size, and mend what that missed from restored smaller copies.
+def coarse_to_fine(run: Callable[[Frames], Frames], frames: Frames, above: int | None) -> Frames:
+    """Restore `frames`, all of one size. Above so many pixels, mend what that missed from restored smaller copies.
 
     Every pass sees untouched weather: half-removed, it leaves ripples that no network recognises.
     """
     restored = run(frames)
-    if at_one_scale(frames[0]):
+    if above is None or frames[0].shape[0] * frames[0].shape[1] <= above:
         return restored
     reduced = [_reduce(rgb) for rgb in frames]
-    for picture, before, coarse in zip(restored, reduced, coarse_to_fine(run, reduced), strict=True):
+    for picture, before, coarse in zip(restored, reduced, coarse_to_fine(run, reduced, above), strict=True):
         fine = _reduce(picture)
         share = _change_nearby(before, fine) / _change_nearby(before, coarse)
         _carry_up(picture, fine, coarse, trust=((1 - share) / (1 - MOSTLY_MISSED)).clip(0, 1))
     return restored
-
-
-def at_one_scale(rgb: np.ndarray) -> bool:
-    return rgb.shape[0] * rgb.shape[1] <= MOST_PIXELS_AT_ONE_SCALE
 
 
 def _reduce(rgb: np.ndarray) -> np.ndarray:

@@ -1,14 +1,13 @@
 """Restoring files. Decoding and encoding run on threads while the network works."""
 
 import sys
-import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby, tee
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import cv2
 import numpy as np
@@ -17,16 +16,20 @@ from derain_cli.errors import WeatherfixError, describe
 from derain_cli.media.atomic import write_bytes
 from derain_cli.media.encoding import encode
 from derain_cli.media.guard import AlreadyExists
-from derain_cli.media.images import decode_picture
+from derain_cli.media.images import decode_picture, write_rgb
 from derain_cli.media.picture import Picture
-from derain_cli.media.pixels import peak_of
+from derain_cli.media.pixels import grid, peak_of, shrink_to, to_uint8
 from derain_cli.media.streams import writing_stdout
-from derain_cli.parallel import chunks, map_ahead
-from derain_cli.restore import pictures
+from derain_cli.parallel import map_ahead
 from derain_cli.restore.jobs import Job
-from derain_cli.restore.lanes import lanes
 from derain_cli.restore.naming import STREAM, DeadEnd
+from derain_cli.restore.pipeline import pictures_at_once
 from derain_cli.restore.restorer import Restorer
+
+if TYPE_CHECKING:
+    from derain_cli.restore.explanation import Explainer
+
+COMPARE_SIDE = 2048
 
 
 @dataclass
@@ -66,6 +69,10 @@ def mean_change(before: np.ndarray, after: np.ndarray) -> float:
     return cv2.norm(before, after, cv2.NORM_L1) / before.size * 255 / peak_of(before.dtype)
 
 
+def side_by_side(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return grid([to_uint8(shrink_to(rgb, COMPARE_SIDE)) for rgb in (before, after)], 2)
+
+
 class _Photo:
     picture: Picture
 
@@ -79,18 +86,16 @@ class _Photo:
         self.picture = decode_picture(self.data, "standard input" if source == STREAM else source)
         self.before = self.picture.rgb()
 
-    def restore(self, restorer: Restorer) -> None:
+    def restore(self, restorer: Restorer, explainer: "Explainer | None") -> Outcome:
         def run() -> None:
             self.after = restorer(self.before)
 
         self.outcome.attempt(run)
-
-    def write(self, restorer: Restorer) -> Outcome:
         self.outcome.attempt(self._write, self.job.skip_existing)
         if compare := self.job.compare:
-            self.outcome.attempt(lambda: pictures.write_comparison(compare, self.before, self.after))
-        if explain := self.job.explain:
-            self.outcome.attempt(lambda: pictures.write_explanation(explain, restorer, self.before))
+            self.outcome.attempt(lambda: write_rgb(compare, side_by_side(self.before, self.after)))
+        if explainer and (folder := self.job.explain):
+            self.outcome.attempt(lambda: explainer.write(folder, self.before, self.after))
         return self.outcome
 
     def _write(self) -> None:
@@ -110,42 +115,29 @@ class _Photo:
                 stdout.buffer.write(data)
 
 
-def _restore_photos(restorer: Restorer, jobs: list[Job | DeadEnd]) -> Iterator[Outcome]:
-    with lanes(restorer.device, sum(isinstance(job, Job) and not job.skip for job in jobs)) as lane_count:
-        lane = threading.Semaphore(lane_count)
+def _restore_photos(restorer: Restorer, jobs: list[Job | DeadEnd], explainer: "Explainer | None") -> Iterator[Outcome]:
+    def restore(job: Job | DeadEnd) -> Outcome:
+        return _outcome(job) if isinstance(job, DeadEnd) else _Photo(job).restore(restorer, explainer)
 
-        def restore(job: Job | DeadEnd) -> Outcome:
-            if isinstance(job, DeadEnd):
-                return _outcome(job)
-            photo = _Photo(job)
-            with lane:
-                photo.restore(restorer)
-            return photo.write(restorer)
-
-        coders = 1 if restorer.device.type == "cpu" else 5  # a GPU outruns a single decoder
-        yield from map_ahead(restore, jobs, lane_count + coders)
+    return map_ahead(restore, jobs, pictures_at_once())
 
 
 def _restore_video(restorer: Restorer, job: Job, outcome: Outcome, advance: Callable[[float], None]) -> None:
     # PyAV is imported only for videos, so that a photo starts sooner.
-    from derain_cli.media.video_reader import Frame, VideoReader
+    from derain_cli.media.video_reader import VideoReader
     from derain_cli.media.video_writer import write_video
 
     assert job.output, "a video cannot go to stdout"
     reader = VideoReader(outcome.input)
-    batch_size = max(1, restorer.runner.batch_pixels // (reader.first_frame.width * reader.first_frame.height))
-    with write_video(job.output, reader, job.quality) as writer, lanes(restorer.device, len(reader.span)) as lane_count:
-
-        def restore(frames: list[Frame]) -> list[tuple]:
-            before = [frame.rgb(reader.deep) for frame in frames]
-            return list(zip(frames, before, restorer.frames(before), strict=True))
+    with write_video(job.output, reader, job.quality) as writer:
+        decoded, waiting = tee((frame, frame.rgb(reader.deep)) for frame in reader.frames())
 
         def write(item: tuple) -> float:
-            frame, before, after = item
+            (frame, before), after = item
             writer.write(frame, before, after)
             return mean_change(before, after)
 
-        restored = chain.from_iterable(map_ahead(restore, chunks(reader.frames(), batch_size), lane_count))
+        restored = zip(waiting, restorer.stream(rgb for _, rgb in decoded), strict=True)
         total, count = 0.0, 0
         for count, change in enumerate(map_ahead(write, restored, workers=1), 1):
             total += change
@@ -153,16 +145,19 @@ def _restore_video(restorer: Restorer, job: Job, outcome: Outcome, advance: Call
     outcome.changed, outcome.notes = total / max(count, 1), writer.notes
 
 
-def restore_files(
+def run_jobs(
     restorer: Restorer, jobs: Sequence[Job | DeadEnd], advance: Callable[[float], None] = lambda share: None
 ) -> Generator[Outcome, None, None]:
     """Yield each job's outcome, in order. `advance` follows a video."""
+    explainer = None
     if any(isinstance(job, Job) and job.explain for job in jobs):
-        pictures.explainable(restorer)
+        from derain_cli.restore.explanation import Explainer  # which needs torch
+
+        explainer = Explainer(restorer)
     for video, group in groupby(jobs, lambda job: job if isinstance(job, Job) and job.route.is_video else None):
         if isinstance(video, Job):
             outcome = _outcome(video)
             outcome.attempt(partial(_restore_video, restorer, video, outcome, advance), video.skip_existing)
             yield outcome
         else:
-            yield from _restore_photos(restorer, list(group))
+            yield from _restore_photos(restorer, list(group), explainer)

@@ -8,7 +8,7 @@ from derain_cli.errors import UsageError
 from derain_cli.media.files import LOSSY_FORMATS, image_format
 from derain_cli.media.guard import Guard, Output, Source, refuse_existing
 from derain_cli.media.streams import descriptors, standard_stream
-from derain_cli.models.registry import REGISTRY
+from derain_cli.models.registry import weights_file
 from derain_cli.restore.naming import STREAM, DeadEnd, Route, find_routes
 
 STAGE_PICTURES = [
@@ -31,11 +31,6 @@ class Job:
         return bool(self.skip_existing and self.output and self.output.existing)
 
 
-def weights_file(model: str | Path) -> Path:
-    """The file that `--model` reads."""
-    return REGISTRY[model].shipped_weights if isinstance(model, str) and model in REGISTRY else Path(model)
-
-
 def plan_jobs(
     sources: list[Path],
     destination: str | Path,
@@ -53,6 +48,8 @@ def plan_jobs(
     """The jobs for `restore SOURCES DESTINATION`. `share` is (this process, of how many)."""
     if overwrite and skip_existing:
         raise UsageError("give --overwrite or --skip-existing, not both")
+    if not sources or (quality is not None and not 1 <= quality <= 100):
+        raise UsageError("give at least one source, and a quality from 1 to 100 or none")
     found = find_routes(sources, destination, recursive, format)
     routes = [route for route in found if isinstance(route, Route)]
     _refuse_idle_options(routes, format, quality, compare, explain)

@@ -1,31 +1,33 @@
 """The Python entry point."""
 
-from collections.abc import Sequence
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
-import torch
 
-from derain_cli.backends.devices import channels_last, choose_device, fast_dtype
+from derain_cli.backends.choice import is_export, open_backend, settle_device
 from derain_cli.errors import UsageError
-from derain_cli.models.registry import REGISTRY, choose_model
-from derain_cli.networks.weights import load_model
+from derain_cli.models.registry import DEFAULT_VIDEO_MODEL, choose_model
 from derain_cli.options import Kind, Precision
-from derain_cli.restore.coarse_to_fine import coarse_to_fine
-from derain_cli.restore.runner import Runner
-from derain_cli.restore.wide_streaks import remove_wide_streaks
+from derain_cli.restore.inputs import Wrap, is_tensor, unwrap
+from derain_cli.restore.pipeline import Pipeline
 
-DTYPES = (np.uint8, np.uint16, np.float32, np.float64)
+T = TypeVar("T")
 
 
 class Restorer:
-    """Removes weather from arrays.
+    """Removes weather from pictures: NumPy arrays, PIL images or torch tensors, each returned in kind.
 
     >>> clean = Restorer(kind="snow")(rgb)
 
-    `model` is a registry name or a weights file; without it, `kind` picks the shipped default. `strength` scales the
-    change, from 0 to 1. `tile` overrides the tile size. Loading takes a moment, so keep one for many pictures.
+    `model` is a registry name, a weights file or an export; without it, `kind` picks the shipped default. `strength`
+    scales the change, from 0 to 1. `tile` overrides the tile size. Loading takes a moment, so keep one for many
+    pictures.
     """
 
     def __init__(
@@ -41,44 +43,62 @@ class Restorer:
             raise UsageError(f"strength must be from 0 to 1, not {strength}")
         if precision not in ("auto", "float32"):
             raise UsageError(f"precision must be auto or float32, not {precision!r}")
-        self.strength = strength
-        self.device = choose_device(device)
-        self.model = load_model(choose_model(kind, model))
-        if kind not in (None, self.model.kind):
-            raise UsageError(f"{model}: removes {self.model.kind}, not {kind}; drop --kind or choose another model")
-        network = self.model.network.eval().requires_grad_(False)
-        network.fold_batch_norm()
-        channels_last(network, self.device)
-        # Weights trained elsewhere are not known to stand half precision.
-        self.dtype = fast_dtype(self.device) if precision == "auto" and self.model.training else torch.float32
-        self.runner = Runner(network, self.device, self.dtype, tile)
+        self.model, self.strength, self.precision, self.tile = choose_model(kind, model), strength, precision, tile
+        self.device, self.notes = settle_device("cpu" if device == "auto" and is_export(self.model) else device)
+        self.pipeline, self._named = self._open(self.model), model is not None
+        self.spec = self.pipeline.spec
+        if kind is not None and self.spec.kind not in (kind, "both"):
+            raise UsageError(f"{model}: removes {self.spec.kind}, not {kind}; drop --kind or choose another model")
+        self._kind = kind
 
-    def __call__(self, rgb: np.ndarray) -> np.ndarray:
-        """Restore (H, W, 3) RGB: uint8, uint16, or float in 0..1. Returns a new array of the same shape and dtype."""
-        return self.frames([rgb])[0]
+    def _open(self, model: str | Path) -> Pipeline:
+        return Pipeline(open_backend(model, self.device, self.precision), self.tile)
 
-    def frames(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+    @cached_property
+    def _for_clips(self) -> tuple[Pipeline, Pipeline | None]:
+        """The pipeline for frames, and one for those that have no neighbours."""
+        if not self._named:
+            return self._open(DEFAULT_VIDEO_MODEL), self.pipeline
+        photo_model = self.spec.uses_time and self._kind is not None
+        return self.pipeline, self._open(choose_model(self._kind, None)) if photo_model else None
+
+    def __call__(self, picture: T) -> T:
+        """Restore one picture, or a tensor's batch of them.
+
+        An array is (H, W, 3) RGB and a tensor (3, H, W): uint8, uint16, or float in 0..1.
+        """
+        batch: Any = picture
+        if is_tensor(batch) and batch.ndim == 4:
+            return sys.modules["torch"].stack(self.frames(batch)) if len(batch) else batch.clone()
+        return self.frames([picture])[0]
+
+    def frames(self, frames: Iterable[T]) -> list[T]:
         """Restore pictures of one size, each as a call would. On CUDA they go through the network in batches."""
-        for rgb in frames:
-            _check(rgb)
-        if len({rgb.shape for rgb in frames}) > 1:
+        unwrapped = [unwrap(frame) for frame in frames]
+        originals = [rgb for rgb, _ in unwrapped]
+        if len({rgb.shape for rgb in originals}) > 1:
             raise ValueError("expected frames of one size; restore pictures of different sizes one by one")
-        if self.strength == 0 or len(frames) == 0:
-            return [rgb.copy() for rgb in frames]
-        originals = [np.ascontiguousarray(rgb) for rgb in frames]
-        results = coarse_to_fine(self.runner, originals)
-        if self.model.kind == "rain" and REGISTRY[self.model.architecture].finds_wide_streaks:
-            remove_wide_streaks(self.runner, results)
+        results = self.pipeline.pictures(originals) if originals and self.strength else originals
+        return [self._blended(*before, after) for before, after in zip(unwrapped, results, strict=True)]
+
+    def stream(self, frames: Iterable[T]) -> Iterator[T]:
+        """Yield the consecutive frames of a clip restored, a few frames behind, in constant memory.
+
+        Unless `model` names another, the model is the one that uses time.
+        """
+        waiting: deque[tuple[np.ndarray, Wrap]] = deque()
+
+        def originals() -> Iterator[np.ndarray]:
+            for frame in frames:
+                rgb, wrap = unwrap(frame)
+                waiting.append((rgb.copy(), wrap))  # cameras and decoders reuse their buffers
+                yield waiting[-1][0]
+
+        pipeline, for_lone_frames = self._for_clips
+        for restored in pipeline.clip(originals(), for_lone_frames) if self.strength else originals():
+            yield self._blended(*waiting.popleft(), restored)
+
+    def _blended(self, original: np.ndarray, wrap: Wrap, restored: np.ndarray) -> Any:
         if self.strength < 1:
-            for restored, rgb in zip(results, originals, strict=True):
-                cv2.addWeighted(restored, self.strength, rgb, 1 - self.strength, 0, dst=restored)
-        return results
-
-
-def _check(rgb: np.ndarray) -> None:
-    if not isinstance(rgb, np.ndarray) or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
-        raise ValueError(f"expected an RGB array of shape (height, width, 3), got {getattr(rgb, 'shape', type(rgb))}")
-    if rgb.dtype not in DTYPES:
-        raise ValueError(f"expected uint8, uint16, float32 or float64 pixels, got {rgb.dtype}")
-    if rgb.dtype.kind == "f" and not (rgb.min() >= -1e-3 and rgb.max() <= 1 + 1e-3):
-        raise ValueError(f"float pixels must be in 0..1, but they run from {rgb.min()} to {rgb.max()}")
+            restored = cv2.addWeighted(restored, self.strength, original, 1 - self.strength, 0)
+        return wrap(restored)

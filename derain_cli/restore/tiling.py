@@ -1,4 +1,4 @@
-"""Cutting pictures into overlapping tiles, and gathering those into batches."""
+"""Running a network over pictures of any size, in overlapping tiles."""
 
 import math
 from collections import defaultdict
@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from derain_cli.parallel import chunks
+from derain_cli.backends.backend import Backend
+from derain_cli.models.spec import Spec
+from derain_cli.parallel import chunks, stop_if_abandoned
+
+SMALLEST_TILE = 128
 
 
 class Span(NamedTuple):
@@ -32,26 +36,60 @@ def spans(length: int, tile: int, halo: int, multiple: int) -> list[Span]:
 
 
 class Tile(NamedTuple):
-    source: np.ndarray  # a view of the picture, halo included
-    destination: np.ndarray  # a view of the output
+    picture: int  # its place among the pictures
+    pixels: np.ndarray  # a view of the picture, halo included
+    write: tuple[slice, slice]
     keep: tuple[slice, slice]
 
 
-def tiles(
-    pictures: Sequence[np.ndarray], outputs: Sequence[np.ndarray], side: int, halo: int, multiple: int
-) -> Iterator[Tile]:
-    for picture, output in zip(pictures, outputs, strict=True):
+def _tiles(pictures: Sequence[np.ndarray], side: int, spec: Spec) -> Iterator[Tile]:
+    for index, picture in enumerate(pictures):
         lengths = picture.shape[:2]
-        fits_one = math.prod(max(length, multiple) for length in lengths) <= side**2  # though it may be long
-        axes = [spans(length, length if fits_one else side, halo, multiple) for length in lengths]
+        fits_one = math.prod(max(length, spec.size_multiple) for length in lengths) <= side**2  # though it may be long
+        axes = [spans(length, length if fits_one else side, spec.halo, spec.size_multiple) for length in lengths]
         for rows, columns in product(*axes):
-            yield Tile(picture[rows.read, columns.read], output[rows.write, columns.write], (rows.keep, columns.keep))
+            yield Tile(index, picture[rows.read, columns.read], (rows.write, columns.write), (rows.keep, columns.keep))
 
 
-def batches(cut: Iterable[Tile], most_pixels: int) -> Iterator[list[Tile]]:
+def _batches(tiles: Iterable[Tile], most_pixels: int) -> Iterator[list[Tile]]:
     """Tiles of one shape and type: as many as fit in `most_pixels`, but at least one."""
     alike = defaultdict(list)
-    for tile in cut:
-        alike[tile.source.shape, tile.source.dtype].append(tile)
+    for tile in tiles:
+        alike[tile.pixels.shape, tile.pixels.dtype].append(tile)
     for ((height, width, _), _), group in alike.items():
         yield from chunks(group, max(1, most_pixels // (height * width)))
+
+
+class Tiler:
+    """Runs a backend over pictures of any size. Several threads may call at once."""
+
+    def __init__(self, backend: Backend, side: int | None = None) -> None:
+        self.backend, self.side = backend, side or backend.tile
+
+    @property
+    def batch_pixels(self) -> int:
+        return self.backend.batch * self.side**2
+
+    def __call__(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+        while True:
+            side = self.side
+            try:
+                return self._run(pictures, side)
+            except MemoryError:
+                if side <= SMALLEST_TILE:
+                    raise
+                self.side = min(self.side, side // 2)
+
+    def _run(self, pictures: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
+        results: dict[int, np.ndarray] = {}
+        for batch in _batches(_tiles(pictures, side, self.backend.spec), self.batch_pixels):
+            stop_if_abandoned()
+            for tile, output in zip(batch, self.backend([tile.pixels for tile in batch]), strict=True):
+                shape = (*pictures[tile.picture].shape[:2], output.shape[2])
+                if output[tile.keep].shape == shape:
+                    results[tile.picture] = output
+                    continue
+                if tile.picture not in results:
+                    results[tile.picture] = np.empty(shape, output.dtype)
+                results[tile.picture][tile.write] = output[tile.keep]
+        return [results[index] for index in range(len(pictures))]

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 from derain_cli.parallel import placement
 from derain_cli.stopping import STOP_SIGNALS
-from derain_cli.training.patches import Patches
+from derain_cli.training.samples import Samples
 
 MOST_WORKERS = 16
 REUSE_GAP = 40  # new batches between two uses of one, so that the optimiser's momentum has forgotten it
@@ -26,10 +26,10 @@ def worker_count(device: torch.device) -> int:
     return 0 if device.type == "cpu" else min(MOST_WORKERS, max(1, spare_cores))
 
 
-def fresh_batches(patches: Patches, device: torch.device, first: int) -> Iterator[Tensor]:
+def fresh_batches(samples: Samples, device: torch.device, first: int) -> Iterator[Tensor]:
     """This process's batches, from its `first` on."""
     rank, _, processes = placement()
-    dataset: Any = patches
+    dataset: Any = samples
     loader = DataLoader(
         dataset,
         batch_size=None,
@@ -46,7 +46,13 @@ def fresh_batches(patches: Patches, device: torch.device, first: int) -> Iterato
             batches._shutdown_workers()
 
 
-def reused(fresh: Callable[[int], Iterator[Tensor]], times: int, first_step: int) -> Generator[Tensor, None, None]:
+def mirrored(samples: Samples, batch: Tensor) -> Tensor:
+    return batch.flip(2)[..., samples.mirrored_channels(batch.shape[3]).tolist()]
+
+
+def reused(
+    fresh: Callable[[int], Iterator[Tensor]], mirror: Callable[[Tensor], Tensor], times: int, first_step: int
+) -> Generator[Tensor, None, None]:
     """A batch for each step from `first_step` on. Each of `fresh` serves `times` steps, mirrored for every other."""
     span = (times - 1) * REUSE_GAP
     kept: deque[Tensor] = deque(maxlen=span + 1)
@@ -55,7 +61,7 @@ def reused(fresh: Callable[[int], Iterator[Tensor]], times: int, first_step: int
         kept.appendleft(batch)
         for use in range(max(0, first_step - number * times), times):
             earlier = kept[use * REUSE_GAP % len(kept)]
-            yield earlier.flip(3) if use % 2 else earlier
+            yield mirror(earlier) if use % 2 else earlier
 
 
 def _start_worker(_: int) -> None:

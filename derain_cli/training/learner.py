@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from derain_cli.backends.devices import autocast, channels_last, fast_dtype
+from derain_cli.backends.devices import computing_in, fast_dtype, memory_format, move_network
 from derain_cli.errors import UsageError
 from derain_cli.models.registry import REGISTRY
 from derain_cli.networks.weights import Model, load_model
@@ -14,6 +14,7 @@ from derain_cli.training.distributed import average
 from derain_cli.training.objectives import Objective
 from derain_cli.training.optimisers import make_optimisers
 from derain_cli.training.recipe import Recipe
+from derain_cli.training.samples import Samples
 
 GRADIENT_LIMIT = 100.0
 DISCRIMINATOR_LEARNING_RATE = 2e-4
@@ -26,7 +27,7 @@ def starting_model(recipe: Recipe) -> Model:
     model = load_model(recipe.init)
     if model.architecture != recipe.model:
         raise UsageError(f"{recipe.init}: holds {model.architecture} weights, which cannot start a {recipe.model} run")
-    asks_for_shape = recipe.size != "small" or recipe.network.model_dump(exclude_none=True)
+    asks_for_shape = recipe.size != "small" or recipe.network
     if asks_for_shape and model.settings != recipe.network_settings:
         raise UsageError(f"{recipe.init}: has other network settings than the recipe; drop --size and [network]")
     model.kind = recipe.kind or model.kind
@@ -38,23 +39,26 @@ class Learner:
         self.model, self.device, self.dtype = model, device, fast_dtype(device, training=True)
         torch.manual_seed(recipe.seed)
         self.objective: Objective = resolve_name(REGISTRY[recipe.model].objective)(recipe.loss)
-        channels_last(model.network, device)
+        self.samples: type[Samples] = resolve_name(REGISTRY[recipe.model].samples)
+        move_network(model.network, device)
         self.optimisers = make_optimisers(model.network, recipe.optimiser, self.dtype)
         self.parts: dict[str, Any] = {"network": model.network}
         self.parts |= {type(optimiser).__name__: optimiser for optimiser in self.optimisers}
         if discriminator := self.objective.discriminator:
-            channels_last(discriminator, device)
+            move_network(discriminator, device)
             self.critic_optimiser = torch.optim.Adam(
                 discriminator.parameters(), DISCRIMINATOR_LEARNING_RATE, betas=(0.5, 0.999)
             )
             self.parts |= {"discriminator": discriminator, "discriminator_optimiser": self.critic_optimiser}
 
     def step(self, batch: Tensor, learning_rate: float, full_objective: bool) -> float:
-        """Learn from one batch of `Patches`. Returns the loss, which is not finite if the step went wrong."""
+        """Learn from one batch of `Samples`. Returns the loss, which is not finite if the step went wrong."""
         pixels = batch.to(self.device, non_blocking=True)
-        picture, target = ((side / 255).permute(0, 3, 1, 2) for side in pixels.unbind(1))
+        sides = pixels.tensor_split([-self.samples.TARGET_CHANNELS], dim=3)
+        layout = memory_format(self.device)
+        picture, target = ((side / 255).permute(0, 3, 1, 2).contiguous(memory_format=layout) for side in sides)
         network = self.model.network.train()
-        with autocast(self.device, self.dtype):
+        with computing_in(self.dtype, self.device):
             loss, critic_loss = self.objective(network, picture, target, full_objective)
         outcome = _backward(loss, network)
         for optimiser in self.optimisers:

@@ -13,19 +13,20 @@ import numpy as np
 import torch
 
 from derain_cli import __version__
-from derain_cli.backends.devices import channels_last, choose_device
+from derain_cli.backends.backend import NotFinite
+from derain_cli.backends.choice import settle_device
+from derain_cli.backends.devices import torch_device
+from derain_cli.backends.torch_backend import TorchBackend
 from derain_cli.errors import UsageError, WeatherfixError, is_out_of_memory
 from derain_cli.media.atomic import write_bytes
-from derain_cli.networks.network import Network
+from derain_cli.models.registry import weights_file
 from derain_cli.networks.weights import Model, load_model, save_model
 from derain_cli.parallel import placement
-from derain_cli.restore.jobs import weights_file
-from derain_cli.restore.runner import Runner
+from derain_cli.restore.pipeline import Pipeline
 from derain_cli.stopping import stop_requests
-from derain_cli.training.batches import fresh_batches, reused, worker_count
+from derain_cli.training.batches import fresh_batches, mirrored, reused, worker_count
 from derain_cli.training.distributed import largest, process_group
 from derain_cli.training.learner import Learner, starting_model
-from derain_cli.training.patches import Patches
 from derain_cli.training.recipe import RECIPE_NAME, Recipe
 from derain_cli.training.run_folder import (
     BEST,
@@ -52,8 +53,8 @@ def train(
     recipe_file: Path | None = None,
 ) -> Status:
     """Train into the folder `out`. After a stop signal it saves, then raises KeyboardInterrupt."""
-    chosen = choose_device(device)
-    _require_utf_8([out, *recipe.data.model_dump().values()])
+    chosen = torch_device(settle_device(device)[0])
+    _require_utf_8([recipe.init, *recipe.data.model_dump().values()])
     reads = source_files(recipe.data)
     if resume:
         find_checkpoint(out / CHECKPOINT)
@@ -75,7 +76,7 @@ def train(
 
 
 def _require_utf_8(settings: list[Any]) -> None:
-    """TOML holds no other names, and safetensors opens none."""
+    """TOML holds no other names."""
     for setting in settings:
         for name in map(str, setting if isinstance(setting, list) else [setting]):
             if name.encode(errors="replace").decode() != name:
@@ -87,11 +88,6 @@ def learning_rate(recipe: Recipe, step: int, share_done: float) -> float:
     settings = recipe.optimiser
     warmth = min(1, (step + 1) / (settings.warmup_steps + 1))
     return settings.learning_rate * warmth * min(1, (1 - share_done) / max(settings.decay_share, 1e-9))
-
-
-class _DoingNothing(Network):
-    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        return pictures
 
 
 class _Run:
@@ -106,12 +102,14 @@ class _Run:
         else:
             self.learner = Learner(starting_model(recipe), recipe, device)
         # On a smaller patch the 7×7 filters see mostly padding, and oneDNN gets their bfloat16 gradients wrong.
-        if recipe.data.patch < (least := 3 * self.learner.model.network.size_multiple):
+        spec = self.learner.model.spec
+        if recipe.data.patch < (least := 3 * spec.size_multiple * (2 if spec.uses_time else 1)):
             raise UsageError(f"--patch must be at least {least} for this network")
         sources, held_out = load_sources(recipe.data)
         workers = max(1, worker_count(device) * placement().world_size)
-        self.patches = Patches(sources, recipe, self.learner.model.kind, recipe.seed, workers)
-        self.validation = Validation(recipe, held_out, self.learner.model.kind)
+        self.samples = self.learner.samples(sources, recipe, spec.kind, recipe.seed, workers)
+        unseen = self.learner.samples(held_out, recipe, spec.kind, recipe.seed + 1) if held_out else None
+        self.validation = Validation(recipe.data, unseen)
         if folder:
             self._set_the_bar(folder)
             write_bytes(folder / RECIPE_NAME, recipe.to_toml().encode())
@@ -120,17 +118,25 @@ class _Run:
     def _set_the_bar(self, folder: RunFolder) -> None:
         """Score what training has to beat. A resumed run does so again, as its validation data may have changed."""
         status, best = self.status, folder / BEST
-        status.input_psnr = self._validate(_DoingNothing())[0]
+        status.input_psnr = self.validation(None)[0]
         if best.location.exists():
-            network = load_model(best.path).network
-            channels_last(network, self.device)
-            status.best_psnr = self._validate(network)[0]
+            status.best_psnr = self._validate(load_model(best.path))[0]
         else:
-            status.best_psnr, status.best_step = self._validate(self.learner.model.network)[0], status.step
+            status.best_psnr, status.best_step = self._validate(self.learner.model)[0], status.step
             save_model(self.learner.model, best)
 
-    def _validate(self, network: Network) -> tuple[float, np.ndarray]:
-        return self.validation(Runner(network.eval(), self.device, self.learner.dtype))
+    def _validate(self, model: Model) -> tuple[float, np.ndarray]:
+        backend = TorchBackend(model.network.eval(), model.spec, self.device, self.learner.dtype)
+        try:
+            return self.validation(Pipeline(backend))
+        except NotFinite as error:
+            raise self._diverged("the network's result") from error
+
+    def _diverged(self, what: str) -> WeatherfixError:
+        return WeatherfixError(
+            f"{what} is not finite after step {self.status.step}; {self.out} keeps the last good checkpoint."
+            " Try a lower learning rate"
+        )
 
     def _resume(self) -> None:
         state = load_checkpoint(self.out / CHECKPOINT)
@@ -151,7 +157,8 @@ class _Run:
         recipe, status = self.recipe, self.status
         plateau_end = 1 - max(recipe.optimiser.decay_share, recipe.loss.adversarial_share)
         started = time.monotonic() - status.seconds
-        batches = reused(partial(fresh_batches, self.patches, self.device), recipe.data.reuse, status.step)
+        fresh = partial(fresh_batches, self.samples, self.device)
+        batches = reused(fresh, partial(mirrored, self.samples), recipe.data.reuse, status.step)
         with stop_requests() as stop, closing(batches):
             while status.share_done < 1:
                 if self._share_after_step() > plateau_end and not self.past_plateau:
@@ -182,17 +189,14 @@ class _Run:
         adversarial = adversarial and self._share_after_step() > 1 - recipe.loss.adversarial_share
         loss = self.learner.step(batch, learning_rate(recipe, status.step, status.share_done), adversarial)
         if not math.isfinite(loss):
-            raise WeatherfixError(
-                f"the loss is not finite at step {status.step + 1}; {self.out} keeps the last good checkpoint."
-                " Try a lower learning rate"
-            )
+            raise self._diverged("the loss")
         status.step += 1
         status.adversarial_steps += adversarial
         status.loss = loss if status.loss is None else 0.99 * status.loss + 0.01 * loss
 
     def _validate_and_save(self, folder: RunFolder) -> None:
         status, model = self.status, self.learner.model
-        status.val_psnr, sheet = self._validate(model.network)
+        status.val_psnr, sheet = self._validate(model)
         status.saved_step = status.step
         improved = status.best_psnr is None or status.val_psnr > status.best_psnr
         if improved:

@@ -10,6 +10,11 @@ def rmse(output: Tensor, target: Tensor) -> Tensor:
     return ((output - target).square().mean(dim=(1, 2, 3)) + 0.002**2).sqrt().mean()
 
 
+def relative_error(output: Tensor, target: Tensor) -> Tensor:
+    """Mean over samples of (MSE + 0.002²)^0.15: nearly a logarithm, so a decibel is worth about the same anywhere."""
+    return ((output - target).square().mean(dim=(1, 2, 3)) + 0.002**2).pow(0.15).mean()
+
+
 def f_measure_loss(picture: Tensor, output: Tensor, target: Tensor, threshold: float) -> Tensor:
     """1 − F between the masks of what the output and the target each change in `picture`.
 

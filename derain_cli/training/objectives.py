@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from derain_cli.evaluation.metrics import ssim
+from derain_cli.evaluation.metrics import batch_ssim
 from derain_cli.networks.discriminator import PixelDiscriminator
 from derain_cli.networks.rcdnet import RcdNet
 from derain_cli.networks.rgan import Rgan
-from derain_cli.training.losses import adversarial_loss, f_measure_loss, gradient_loss, rmse
+from derain_cli.training.losses import adversarial_loss, f_measure_loss, gradient_loss, relative_error, rmse
 from derain_cli.training.recipe import Loss
 
 
@@ -68,7 +68,7 @@ class RganObjective(GanObjective):
         loss = loss + self.weights.gradient * gradient_loss(first, target, self.weights.gradient_alpha)
         if len(outputs) > 1:
             with torch.autocast(picture.device.type, enabled=False):  # variances vanish in half precision
-                loss = loss + self.weights.ssim * (1 - ssim(last, target))
+                loss = loss + self.weights.ssim * (1 - batch_ssim(last, target))
         return loss, self.discriminator_loss(picture, outputs, target)
 
 
@@ -81,3 +81,8 @@ class RcdNetObjective(Objective):
         loss = error(final.background, target) + weights.final_rain * rain_errors.pop()
         loss = loss + weights.stage_background * sum(error(stage.background, target) for stage in stages)
         return weights.pixel * (loss + weights.stage_rain * sum(rain_errors)), None
+
+
+class TemporalObjective(Objective):
+    def __call__(self, network: Any, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
+        return self.weights.pixel * relative_error(network(picture), target), None

@@ -1,21 +1,19 @@
-"""Drawing (input, target) patches. A batch depends on its number, not on those before, so a run can resume exactly."""
+"""Drawing (input, target) patches for a photo model."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from derain_cli.errors import UsageError
 from derain_cli.media.pixels import resize, to_float, to_uint8
-from derain_cli.options import Kind
+from derain_cli.options import Kind, Weather
 from derain_cli.training.recipe import Recipe
+from derain_cli.training.samples import Example, Samples, draw_by_share, require_a_share
 from derain_cli.training.sources import Pictures, Sources
 from derain_cli.weather.camera import photograph
 from derain_cli.weather.compose import add_light, composite, draw_weather, lift_opacity
 from derain_cli.weather.fields import log_uniform
 from derain_cli.weather.scene import collage, vary_scene
 
-# A drawing of weather costs several patches, so each serves many, from a stock that is renewed as a run goes on.
-FIRST_STOCK, STOCK, PATCHES_PER_DRAWING = 60, 600, 32
 WIDEST_ZOOM = 2.1  # enlarged, a drawing stands for weather close to the lens
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
 LOOKALIKES = {"snow": ((5, 5), (1, 1)), "rain": ((1, 7), (7, 1))}
@@ -43,38 +41,35 @@ def _zoom(rng: Generator, chance: float, least: float, most: float) -> float:
     return log_uniform(rng, least, most) if rng.random() < chance else 1
 
 
-class Patches:
-    """`patches[n]` is batch n: 8-bit, of shape (batch, 2, side, side, 3), inputs before targets.
+class Patches(Samples):
+    """The stock is of drawings of weather."""
 
-    Where `workers` processes make the batches in turn, each has a stock of its own, so that none repeats another.
-    """
+    FIRST_STOCK, STOCK, SAMPLES_PER_ITEM = 60, 600, 32
+    TARGET_CHANNELS = 3
+    kind: Kind
 
-    def __init__(self, sources: Sources, recipe: Recipe, kind: Kind, seed: int, workers: int = 1) -> None:
-        self.sources, self.kind, self.seed, self.workers = sources, kind, seed, workers
-        self.side, self.batch = recipe.data.patch, recipe.data.batch
-        self.drawings: dict[int, np.ndarray] = {}
-        self.stock = range(0)
+    def __init__(self, sources: Sources, recipe: Recipe, kind: Weather, seed: int, workers: int = 1) -> None:
+        super().__init__(sources, recipe, kind, seed, workers)
+        self.side = recipe.data.patch
         photos, pairs, layers, mix = bool(sources.photos), bool(sources.pairs), bool(sources.layers), recipe.mix
-        shares = {
+        self.shares = {
             Patches._synthetic: mix.synthetic * photos,
             Patches._weather_free: mix.weather_free * photos,
             Patches._layered: mix.layers * (photos and layers),
             Patches._lifted: mix.lifted * (photos and pairs),
             Patches._real: mix.pairs * pairs,
         }
-        if not any(shares.values()):
-            raise UsageError("the recipe's [mix] gives no share to the data at hand; raise one of them")
-        self.makers = list(shares)
-        self.chances = np.array(list(shares.values())) / sum(shares.values())
+        require_a_share(self.shares)
 
-    def __getitem__(self, number: int) -> np.ndarray:
-        rng = np.random.default_rng([self.seed, 0, number])
-        turn, worker = divmod(number, self.workers)
-        newest = turn * self.batch // PATCHES_PER_DRAWING + FIRST_STOCK
-        self.stock = range(worker, newest * self.workers, self.workers)[-STOCK:]
-        self.drawings = {key: drawing for key, drawing in self.drawings.items() if key in self.stock}
-        choices = rng.choice(len(self.makers), self.batch, p=self.chances)
-        return np.array([self.makers[choice](self, rng) for choice in choices])
+    def _batch(self, rng: Generator) -> list[np.ndarray]:
+        return [np.dstack(make(self, rng)) for make in draw_by_share(self.shares, self.recipe.data.batch, rng)]
+
+    def _make(self, rng: Generator) -> np.ndarray:
+        return to_uint8(draw_weather(self.kind, 2 * self.side, 2 * self.side, rng))
+
+    def examples(self, patches: int) -> list[Example]:
+        samples = [sample for number in range(-(-patches // self.recipe.data.batch)) for sample in self[number]]
+        return [([sample[..., :3].copy()], [sample[..., 3:].copy()]) for sample in samples]
 
     def _scene(self, rng: Generator, most_candidates: int = 3) -> np.ndarray:
         """The most weather-like of a few patches: what to leave alone is the hard part to learn."""
@@ -98,12 +93,7 @@ class Patches:
         return photograph(composite(self._scene(rng), opacity, self.kind, rng), rng)
 
     def _synthetic(self, rng: Generator) -> list[np.ndarray]:
-        number = self.stock[rng.integers(len(self.stock))]
-        if number not in self.drawings:
-            side = self.side * 2
-            drawing = draw_weather(self.kind, side, side, np.random.default_rng([self.seed, 1, number]))
-            self.drawings[number] = to_uint8(drawing)
-        (opacity,) = random_patch((self.drawings[number],), self.side, rng, _zoom(rng, 0.4, 0.55, WIDEST_ZOOM))
+        (opacity,) = random_patch((self._from_stock(rng),), self.side, rng, _zoom(rng, 0.4, 0.55, WIDEST_ZOOM))
         return self._behind(to_float(opacity), rng)
 
     def _weather_free(self, rng: Generator) -> list[np.ndarray]:

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import tomli_w
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -13,6 +14,8 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    TypeAdapter,
+    field_validator,
     model_validator,
 )
 from pydantic import ValidationError as PydanticError
@@ -23,7 +26,6 @@ from derain_cli.options import Kind, SideBySide, Size
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Path, Field(strict=False)]
-Width = Annotated[int, Field(gt=0, multiple_of=4)]
 DEFAULT_STEPS = 20_000
 RECIPE_NAME = "recipe.toml"  # in a run folder
 
@@ -40,6 +42,8 @@ class Data(Section):
     val_targets: Folder | None = None
     side_by_side: SideBySide | None = None
     layers: list[Folder] = []
+    clips: list[Folder] = []
+    weather_clips: list[Folder] = []
     patch: Annotated[int, Field(ge=16, multiple_of=16)] = 96
     batch: PositiveInt = 8
     reuse: Annotated[int, Field(ge=1, le=16)] = 1
@@ -53,20 +57,6 @@ class Mix(Section):
     layers: NonNegativeFloat = 0.1
     lifted: NonNegativeFloat = 0.15
     pairs: NonNegativeFloat = 0.1
-
-
-class NetworkChanges(Section):
-    """Departures from the chosen size."""
-
-    widths: Annotated[list[Width], Field(min_length=1, max_length=4)] | None = None
-    depths: list[NonNegativeInt] | None = None
-    inception_blocks: NonNegativeInt | None = None
-    refiner_width: Width | None = None
-    refiner_blocks: NonNegativeInt | None = None
-    stages: PositiveInt | None = None
-    blocks: PositiveInt | None = None
-    maps: PositiveInt | None = None
-    carried: PositiveInt | None = None
 
 
 class Optimiser(Section):
@@ -104,45 +94,55 @@ class Recipe(Section):
     validate_every: PositiveInt = 500
     data: Data = Data()
     mix: Mix = Mix()
-    network: NetworkChanges = NetworkChanges()
+    network: dict[str, Any] = {}  # departures from the chosen size
     optimiser: Optimiser = Optimiser()
     loss: Loss = Loss()
+
+    @field_validator("network")
+    @classmethod
+    def _given(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in settings.items() if value is not None}  # version 1 checkpoints list all
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.model not in REGISTRY:
             raise ValueError(f"unknown model {self.model!r}; choose one of {', '.join(REGISTRY)}")
+        if self.size not in REGISTRY[self.model].sizes:
+            raise ValueError(f"{self.model} has no size {self.size}")
         if self.steps and self.minutes:
             raise ValueError("give steps or minutes, not both")
-        if not (self.data.clean or self.data.pairs):
-            raise ValueError("nothing to learn from; give --clean PHOTOS, --pairs FOLDER or both")
-        if self.data.targets and len(self.data.pairs) != 1:
+        entry, data = REGISTRY[self.model], self.data
+        others = ("pairs", "layers", "val") if any(entry.context) else ("clips", "weather_clips")
+        if idle := [name for name in others if getattr(data, name)]:
+            raise ValueError(f"{self.model} has no use for --{idle[0].replace('_', '-')}; drop it")
+        if not (data.clean or data.pairs or data.clips or data.weather_clips):
+            more = "--clips VIDEOS, --weather-clips VIDEOS" if any(entry.context) else "--pairs FOLDER"
+            raise ValueError(f"nothing to learn from; give --clean PHOTOS, {more}, or several")
+        if data.targets and len(data.pairs) != 1:
             raise ValueError("--targets goes with exactly one --pairs folder")
-        settings = self.network_settings
-        if foreign := settings.keys() - REGISTRY[self.model].sizes[self.size].keys():
+        if foreign := self.network.keys() - entry.sizes[self.size].keys():
             raise ValueError(f"{self.model} has no setting network.{min(foreign)}")
-        if len(settings.get("widths", [])) != len(settings.get("depths", [])):
-            raise ValueError("network.widths and network.depths must be of one length")
+        try:
+            TypeAdapter(entry.settings).validate_json(json.dumps(self.network_settings, default=str), strict=True)
+        except PydanticError as error:
+            raise ValueError(_first_problem(error, "network")) from error
         return self
 
     @property
     def network_settings(self) -> dict[str, Any]:
-        return REGISTRY[self.model].sizes[self.size] | self.network.model_dump(exclude_none=True)
+        return REGISTRY[self.model].sizes[self.size] | self.network
 
     def share_done(self, step: int, seconds: float) -> float:
         return seconds / (60 * self.minutes) if self.minutes else step / (self.steps or DEFAULT_STEPS)
 
     def to_toml(self) -> str:
-        def lines(table: dict[str, Any]) -> list[str]:
-            plain = {key: value for key, value in table.items() if not isinstance(value, dict)}
-            return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in plain.items()]
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
 
-        settings = self.model_dump(mode="json", exclude_none=True)
-        text = lines(settings)
-        for name, table in settings.items():
-            if isinstance(table, dict) and table:
-                text += ["", f"[{name}]", *lines(table)]
-        return "\n".join(text) + "\n"
+
+def _first_problem(error: PydanticError, *table: str) -> str:
+    problem = error.errors()[0]
+    cause = "unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, [*table, *problem['loc']]))}: {cause}" if problem["loc"] else cause
 
 
 def load_recipe(path: Path | None, **overrides: Any) -> Recipe:
@@ -160,10 +160,7 @@ def load_recipe(path: Path | None, **overrides: Any) -> Recipe:
     try:
         return Recipe.model_validate(_merged(settings, overrides))
     except PydanticError as error:
-        problem = error.errors()[0]
-        cause = "unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"]
-        parts = [str(path or ""), ".".join(map(str, problem["loc"])), cause.removeprefix("Value error, ")]
-        raise UsageError(": ".join(filter(None, parts))) from error
+        raise UsageError(f"{path}: " * bool(path) + _first_problem(error)) from error
 
 
 def _merged(settings: Any, overrides: dict[str, Any]) -> Any:

@@ -3,23 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import cv2
 import numpy as np
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.images import read_rgb
-from derain_cli.media.listing import list_photos
+from derain_cli.media.listing import list_photos, list_videos
 from derain_cli.media.pairs import Pair, files_of, find_pairs, is_pair_folder
 from derain_cli.media.pixels import shrink_to
+from derain_cli.training.clips import read_clean_clip, read_weather_clip
 from derain_cli.training.recipe import Data
 from derain_cli.training.run_folder import is_sample
 
 T = TypeVar("T")
 Pictures = tuple[np.ndarray, ...]
 
-MEMORY_PER_POOL = 1_500_000_000
+MEMORY_PER_POOL, MEMORY_FOR_CLIPS = 1_500_000_000, 4_000_000_000  # a clip takes a second to read again
 PHOTO_SIDE = 1024  # a patch of a larger photo shows too little of any scene
 SET_ASIDE_EVERY = 25
 
@@ -27,14 +28,14 @@ SET_ASIDE_EVERY = 25
 class Pool(Generic[T]):
     """Pictures to draw from: in memory as far as they fit, and from disk after that."""
 
-    def __init__(self, items: Sequence[T], read: Callable[[T], Pictures]) -> None:
+    def __init__(self, items: Sequence[T], read: Callable[[T], Pictures], memory: int = MEMORY_PER_POOL) -> None:
         self.items, self.read = items, read
         self.loaded: list[Pictures] = []
         used = 0
         for item in items:
             self.loaded.append(read(item))
             used += sum(picture.nbytes for picture in self.loaded[-1])
-            if used > MEMORY_PER_POOL:
+            if used > memory:
                 break
 
     def __len__(self) -> int:
@@ -50,6 +51,8 @@ class Sources:
     photos: Pool[Path]
     pairs: Pool[Pair]
     layers: Pool[Path]
+    clips: Pool[Path]
+    weather_clips: Pool[Path]
 
 
 def _read_photo(path: Path) -> Pictures:
@@ -77,18 +80,38 @@ def source_files(data: Data) -> list[Path]:
     """All that a run reads of its data, with the folders that it was found in."""
     files = [path for folder in data.clean for path in (folder, *_clean_photos(folder))]
     files += [path for folder in data.layers for path in (folder, *list_photos(folder))]
+    files += [path for folder in (*data.clips, *data.weather_clips) for path in (folder, *list_videos(folder))]
     for folder, targets in [*((folder, data.targets) for folder in data.pairs), (data.val, data.val_targets)]:
         files += files_of(folder, find_pairs(folder, targets, data.side_by_side)) if folder else []
     return files
 
 
+def _pools(
+    photos: list[Path], pairs: list[Pair], clips: list[Path], weather: list[Path], layers: list[Path]
+) -> Sources:
+    return Sources(
+        Pool(photos, _read_photo),
+        Pool(pairs, Pair.read),
+        Pool(layers, _read_layer),
+        Pool(clips, read_clean_clip, MEMORY_FOR_CLIPS),
+        Pool(weather, read_weather_clip, MEMORY_FOR_CLIPS),
+    )
+
+
+def photo_sources(data: Data) -> Sources:
+    return _pools([path for folder in data.clean for path in _clean_photos(folder)], [], [], [], [])
+
+
 def load_sources(data: Data) -> tuple[Sources, Sources | None]:
     """The training sources and, unless there is a validation folder, a part set aside from them."""
-    photos = [path for folder in data.clean for path in _clean_photos(folder)]
-    pairs = [pair for folder in data.pairs for pair in find_pairs(folder, data.targets, data.side_by_side)]
-    layers = Pool([path for folder in data.layers for path in list_photos(folder)], _read_layer)
-    held_out = None
-    if data.val is None:
-        (photos, held_photos), (pairs, held_pairs) = _set_aside(photos), _set_aside(pairs)
-        held_out = Sources(Pool(held_photos, _read_photo), Pool(held_pairs, Pair.read), layers)
-    return Sources(Pool(photos, _read_photo), Pool(pairs, Pair.read), layers), held_out
+    lists: list[list[Any]] = [
+        [path for folder in data.clean for path in _clean_photos(folder)],
+        [pair for folder in data.pairs for pair in find_pairs(folder, data.targets, data.side_by_side)],
+        [path for folder in data.clips for path in list_videos(folder)],
+        [path for folder in data.weather_clips for path in list_videos(folder)],
+    ]
+    layers = [path for folder in data.layers for path in list_photos(folder)]
+    if data.val:
+        return _pools(*lists, layers=layers), None  # type: ignore[misc]
+    training, held_out = zip(*map(_set_aside, lists), strict=True)
+    return _pools(*training, layers=layers), _pools(*held_out, layers=layers)  # type: ignore[misc]

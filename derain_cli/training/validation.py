@@ -1,17 +1,15 @@
-"""Scoring a network during its run."""
+"""Scoring a network during its run, through the pipeline that `restore` uses."""
 
 from statistics import fmean
 
 import numpy as np
 
-from derain_cli.evaluation.metrics import psnr, scored_planes
+from derain_cli.evaluation.metrics import psnr
 from derain_cli.media.pairs import find_pairs
 from derain_cli.media.pixels import grid
-from derain_cli.options import Kind
-from derain_cli.restore.runner import Runner
-from derain_cli.training.patches import Patches
-from derain_cli.training.recipe import Recipe
-from derain_cli.training.sources import Sources
+from derain_cli.restore.pipeline import Pipeline
+from derain_cli.training.recipe import Data
+from derain_cli.training.samples import Example, Samples
 
 MOST_PAIRS = 32
 CROP = 512
@@ -21,28 +19,25 @@ SHOWN = 8
 
 
 class Validation:
-    """Centre crops of the validation folder or, without one, fixed patches of the sources set aside."""
+    """Centre crops of the validation folder or, without one, fixed examples from the sources set aside."""
 
-    def __init__(self, recipe: Recipe, held_out: Sources | None, kind: Kind) -> None:
-        data = recipe.data
-        self.pairs: list[list[np.ndarray]] = []
+    def __init__(self, data: Data, held_out: Samples | None) -> None:
+        self.examples: list[Example] = held_out.examples(HELD_OUT_PATCHES) if held_out else []
         if data.val:
             pairs = find_pairs(data.val, data.val_targets, data.side_by_side)
             for pair in pairs[:: -(-len(pairs) // MOST_PAIRS)]:
-                self.pairs.append([_centre(picture) for picture in pair.read()])
-        elif held_out:
-            patches = Patches(held_out, recipe, kind, seed=recipe.seed + 1)
-            batches = range(-(-HELD_OUT_PATCHES // data.batch))
-            self.pairs = [list(pair) for number in batches for pair in patches[number]]
+                picture, target = map(_centre, pair.read())
+                self.examples.append(([picture], [target]))
 
-    def __call__(self, runner: Runner) -> tuple[float, np.ndarray]:
-        """Mean Y-PSNR, and a picture with a row each of inputs, outputs and targets."""
-        pictures, targets = zip(*self.pairs, strict=True)
-        rows = list(zip(pictures, runner(pictures), targets, strict=True))
-        scores = [psnr(scored_planes(output, "y"), scored_planes(target, "y")) for _, output, target in rows]
-        shown = rows[:SHOWN]
-        sheet = grid([row[column] for column in range(3) for row in shown], len(shown))
-        return fmean(min(score, PSNR_CAP) for score in scores), sheet
+    def __call__(self, pipeline: Pipeline | None) -> tuple[float, np.ndarray]:
+        """Mean Y-PSNR, and a picture with a row each of inputs, outputs and targets. None does nothing to them."""
+        scores, shown = [], []
+        for frames, targets in self.examples:
+            rows = list(zip(frames, pipeline.clip(frames) if pipeline else frames, targets, strict=True))
+            scores += [min(psnr(output, target), PSNR_CAP) for _, output, target in rows]
+            shown.append(rows[len(rows) // 2])
+        shown = shown[:SHOWN]
+        return fmean(scores), grid([row[column] for column in range(3) for row in shown], len(shown))
 
 
 def _centre(picture: np.ndarray) -> np.ndarray:

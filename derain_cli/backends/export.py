@@ -1,0 +1,120 @@
+"""Turning a model into an ONNX graph that carries its spec."""
+
+import copy
+import json
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from derain_cli.backends.fast_layers import use_fast_layers
+from derain_cli.backends.onnx_backend import UNSEALED, graph_input, sealed
+from derain_cli.backends.quantisation import quantise
+from derain_cli.models.description import CHECKSUM_KEY, FORMAT_VERSION, METADATA_KEY
+from derain_cli.motion.candidates import NO_DIFFERENCE
+from derain_cli.motion.planes import BLOCK_CHANNELS
+from derain_cli.networks.network import AnySize, padding_to
+from derain_cli.networks.temporal import CHANNELS, LEVELS_PER_UNIT, Temporal
+from derain_cli.networks.weights import Model
+
+OPSET = 20
+FADE_CELL = 4
+NOISE, SIGNAL = 1 / 255, 2.5 / 255  # local root mean squares of a change, chosen on training photos
+
+
+class Faded(nn.Module):
+    """Drops changes that are locally as faint as the rounding noise of 8-bit arithmetic."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        change = self.network(pictures) - pictures
+        mean = torch.full((1, 3, FADE_CELL, FADE_CELL), 1 / 3 / FADE_CELL**2)
+        power = functional.conv2d(change * change, mean, stride=FADE_CELL)
+        strength = functional.avg_pool2d(power, 3, 1, 1).sqrt()
+        share = ((strength - NOISE) / (SIGNAL - NOISE)).clamp(0, 1)
+        return pictures + change * functional.interpolate(share, scale_factor=float(FADE_CELL), mode="bilinear")
+
+
+class PictureGraph(AnySize):
+    def forward(self, pictures: Tensor) -> Tensor:
+        return super().forward(pictures).clamp(0, 1)
+
+
+class BlocksGraph(nn.Module):
+    """Takes blocks as they are made, in 8 bits with channels last: there are too many to convert twice."""
+
+    def __init__(self, network: Temporal, size_multiple: int) -> None:
+        super().__init__()
+        self.network, self.size_multiple = network, size_multiple
+
+    def forward(self, blocks: Tensor) -> Tensor:
+        height, width = blocks.shape[1:3]
+        padded = functional.pad(blocks, (0, 0, *padding_to(self.size_multiple, height, width)), "replicate")
+        inputs = padded, torch.tensor(1 / LEVELS_PER_UNIT), torch.tensor(NO_DIFFERENCE, dtype=torch.uint8)
+        levels = torch.onnx.ops.symbolic("DequantizeLinear", inputs, dtype=torch.float32, shape=padded.shape)
+        change = self.network.change(levels).narrow(1, 0, height).narrow(2, 0, width)
+        return (blocks[..., :BLOCK_CHANNELS] / 255 + change).clamp(0, 1)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is meant for us, not for our users."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)
+
+
+def export_graph(model: Model, calibration: Sequence[np.ndarray] = ()) -> bytes:
+    """An ONNX file: in float32, or in int8 if there are network inputs to calibrate on."""
+    spec, network = model.spec, copy.deepcopy(model.network).eval()
+    network.fold_batch_norm()
+    if calibration:
+        use_fast_layers(network)
+    module: nn.Module
+    if isinstance(network, Temporal):
+        module, name, axes = BlocksGraph(network, spec.size_multiple), "blocks", (0, 1, 2)
+        example = torch.zeros(2, 75, 99, CHANNELS, dtype=torch.uint8)
+    else:
+        faded = PictureGraph(Faded(network), max(spec.size_multiple, FADE_CELL))
+        module, name, axes = faded if calibration else PictureGraph(network, spec.size_multiple), "picture", (0, 2, 3)
+        example = torch.zeros(2, 3, 75, 99)
+    with _quietly():
+        program = torch.onnx.export(
+            module.eval(),
+            (example,),
+            input_names=[name],
+            output_names=["restored"],
+            dynamic_shapes=[dict(zip(axes, ("count", "height", "width"), strict=True))],
+            opset_version=OPSET,
+            verbose=False,
+        )
+        assert program is not None
+        graph = program.model_proto
+        _forget_origins(graph.graph)
+        if calibration:
+            graph = quantise(graph, [{name: graph_input(sample, spec)} for sample in calibration])
+    record = {"precision": "int8" if calibration else "float32", "source_sha256": model.checksum, **asdict(spec)}
+    onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **record})})
+    # Joined protobuf messages merge, and this way the checksum is last.
+    checksum = onnx.ModelProto(metadata_props=[onnx.StringStringEntryProto(key=CHECKSUM_KEY, value=UNSEALED.decode())])
+    return sealed(graph.SerializeToString() + checksum.SerializeToString())
+
+
+def _forget_origins(graph: onnx.GraphProto) -> None:
+    """The exporter records stack traces, which would publish the user's paths."""
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")

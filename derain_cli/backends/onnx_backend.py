@@ -1,0 +1,72 @@
+"""Running an exported graph on the CPU with ONNX Runtime."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from derain_cli.backends.backend import Backend, NotFinite
+from derain_cli.media.pixels import from_float, peak_of
+from derain_cli.models.description import parse_metadata, reading
+from derain_cli.models.spec import Spec
+from derain_cli.parallel import core_count
+
+PICTURE_TILE, BLOCKS_TILE = 1440, 720  # each is a whole 1080p frame
+UNSEALED = b"0" * 64
+
+
+def sealed(graph: bytes) -> bytes:
+    """The file, whose last metadata value is `UNSEALED`, with the checksum of all before it there instead."""
+    body = graph.removesuffix(UNSEALED)
+    return body + hashlib.sha256(body).hexdigest().encode()
+
+
+def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = core_count()
+    options.log_severity_level = 4  # failures reach us as exceptions
+    options.enable_mem_pattern = False  # it would keep a plan for every size of picture
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores also decode and encode
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def graph_input(tile: np.ndarray, spec: Spec) -> np.ndarray:
+    """A photo model takes float planes; one that uses time takes its blocks as they are."""
+    if spec.uses_time:
+        return np.ascontiguousarray(tile)[None]
+    planes = np.empty((1, 3, *tile.shape[:2]), np.float32)
+    for plane, channel in zip(planes[0], cv2.split(tile), strict=True):
+        np.multiply(channel, np.float32(1 / peak_of(tile.dtype)), out=plane, casting="same_kind")
+    return planes
+
+
+class OnnxBackend(Backend):
+    def __init__(self, path: Path) -> None:
+        with reading(path):
+            graph = path.read_bytes()
+            if graph != sealed(graph[: -len(UNSEALED)] + UNSEALED):
+                raise ValueError("the checksum does not match")
+            self.session = open_session(graph)
+            record = parse_metadata(path, self.session.get_modelmeta().custom_metadata_map)
+            self.precision, self.source_checksum = record.pop("precision"), record.pop("source_sha256")
+            self.spec = Spec(**record)
+        self.name = f"ONNX Runtime, {self.precision}, cpu"
+        self.tile = BLOCKS_TILE if self.spec.uses_time else PICTURE_TILE
+        self.input_name = self.session.get_inputs()[0].name
+
+    def __call__(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [self._run(tile) for tile in tiles]  # batches only push a CPU out of its cache
+
+    def _run(self, tile: np.ndarray) -> np.ndarray:
+        ((restored,),) = self.session.run(None, {self.input_name: graph_input(tile, self.spec)})
+        if not math.isfinite(cv2.sumElems(restored.reshape(-1, restored.shape[-1]))[0]):
+            raise NotFinite(self.spec.architecture)
+        if tile.dtype == np.uint8:
+            levels = cv2.convertScaleAbs(restored.reshape(len(restored), -1), alpha=255).reshape(restored.shape)
+        else:
+            levels = from_float(restored, tile.dtype) if tile.dtype == np.uint16 else restored.astype(tile.dtype)
+        return levels if self.spec.uses_time else cv2.merge(list(levels))

@@ -1,0 +1,75 @@
+"""Clips to learn from: clean ones for their motion, and still ones for their real weather."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from derain_cli.media.pixels import shrink_to
+from derain_cli.motion.alignment import Unusable, find_motions, to_middle
+from derain_cli.motion.median import temporal_median
+
+CLEAN_FRAMES, CLEAN_SIDE = 100, 854
+WEATHER_FRAMES, WEATHER_SIDE = 40, 1280
+CALM = 7  # levels by which a still scene may dip below its median
+
+
+def _frames(path: Path, count: int, side: int) -> list[np.ndarray]:
+    from derain_cli.media.video_reader import VideoReader  # so that training on photos needs no PyAV
+
+    return [shrink_to(frame.rgb(), side) for frame in islice(VideoReader(path).frames(), count)]
+
+
+def read_clean_clip(path: Path) -> tuple[np.ndarray, ...]:
+    return tuple(_frames(path, CLEAN_FRAMES, CLEAN_SIDE))
+
+
+def _steadied(frames: list[np.ndarray]) -> list[np.ndarray]:
+    """Without the camera's drift and changes of exposure. Where it moves too far for that, fewer frames may do."""
+    for count in (len(frames), len(frames) // 2):
+        with suppress(Unusable):
+            frames = list(map(to_middle, frames[:count], find_motions(frames[:count])[0]))
+            break
+    samples = np.stack([frame[::8, ::8, 1] for frame in frames]) + np.float32(1)
+    gains = np.median(samples / np.median(samples, axis=0), axis=(1, 2))
+    return [cv2.convertScaleAbs(frame, alpha=1 / gain) for frame, gain in zip(frames, gains.tolist(), strict=True)]
+
+
+def read_weather_clip(path: Path) -> tuple[np.ndarray, ...]:
+    """The fields of a `WeatherClip`."""
+    frames = _steadied(_frames(path, WEATHER_FRAMES, WEATHER_SIDE))
+    greys = np.sort([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames], axis=0)
+    middle = greys[len(greys) // 2]
+    dips, rises = middle - greys[len(greys) // 8], greys[-1 - len(greys) // 20] - middle
+    return np.stack(frames), temporal_median(frames), cv2.dilate(cv2.blur(dips, (3, 3)), np.ones((3, 3))), rises
+
+
+@dataclass(frozen=True)
+class WeatherClip:
+    frames: np.ndarray
+    background: np.ndarray
+    unrest: np.ndarray  # how far each pixel dips. Weather brightens, so this is noise, or the scene's own motion.
+    rises: np.ndarray
+
+    def somewhere(self, side: int, rng: Generator, tries: int = 4) -> "WeatherClip":
+        """A square with much weather and little else that moves."""
+        height, width = self.unrest.shape
+        side = min(side, height, width)
+        corners = rng.integers((height - side + 1, width - side + 1), size=(tries, 2))
+        boxes = [np.s_[top : top + side, left : left + side] for top, left in corners]
+        box = max(boxes, key=lambda box: cv2.mean(self.rises[box])[0] / (1 + cv2.mean(self.unrest[box])[0]) ** 1.5)
+        return WeatherClip(self.frames[:, *box], self.background[box], self.unrest[box], self.rises[box])
+
+    @property
+    def has_true_background(self) -> bool:
+        return bool(np.mean(self.unrest > CALM) < 0.04 and self.rises.mean() > 2 + self.unrest.mean() / 2)
+
+    def opacity(self, index: int) -> np.ndarray:
+        seen, behind = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (self.frames[index], self.background))
+        excess = np.subtract(seen, behind, dtype=np.float32)
+        present = (cv2.GaussianBlur(excess, (0, 0), 0.8) / (2 + np.float32(1.5) * self.unrest) - 0.5).clip(0, 1)
+        return (present * excess / np.maximum(np.float32(245) - behind, 75)).clip(0, 1)

@@ -1,0 +1,7 @@
+#!/bin/sh
+# Remake the shipped ONNX files from the weights files beside this script.
+set -eu
+for name in sgan rgan temporal; do
+    weatherfix export --model $name "$(dirname "$0")/$name.onnx" --int8 --overwrite
+done
+weatherfix export --model rcdnet "$(dirname "$0")/rcdnet.onnx" --overwrite
