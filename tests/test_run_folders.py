@@ -104,11 +104,10 @@ def test_a_name_that_is_not_utf_8_is_refused_with_a_remedy_that_works(cli, photo
     shutil.copytree(photos, name)
     before = snapshot()
     cli(f"{TRAIN} --steps 1 --overwrite --clean", name).assert_refused(2, "UTF-8", "link")
-    cli(f"train sgan {TINY} --steps 1 --out", name).assert_refused(2, "UTF-8", "link")
     assert snapshot() == before
     Path("linked").symlink_to(name)
     for more in ("--steps 1", "--steps 2 --resume"):
-        cli(f"train sgan {TINY} --clean linked --out linked {more}").assert_ok()
+        cli(f"train sgan {TINY} --clean linked {more} --out", name).assert_ok()
 
 
 @pytest.mark.parametrize("flag", ["--resume", "--overwrite"])

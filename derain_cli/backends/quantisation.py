@@ -1,5 +1,6 @@
 """Static 8-bit quantisation of an ONNX graph."""
 
+import copy
 import tempfile
 from pathlib import Path
 
@@ -7,8 +8,12 @@ import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
+from derain_cli.backends.onnx_backend import open_session
+
 Feed = dict[str, np.ndarray]
 
+CLIPPING_COST = 2  # against rounding, since real pictures stray further than the few that calibrate
+VALUES_PER_FEED = 4096
 BETWEEN_CONVOLUTIONS = {"Add", "Relu", "Clip", "Concat", "Split", "Slice", "Reshape", "Transpose"}
 
 
@@ -35,14 +40,44 @@ def _inner_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return nodes
 
 
+def _least_error_range(values: np.ndarray) -> tuple[float, float]:
+    """Clipping a few outliers leaves finer steps for all the rest."""
+    rounded, shares = np.count_nonzero(values) / values.size, np.geomspace(1, 0.1, 24)
+
+    def error(low: float, high: float) -> float:
+        clipping = float(np.square(values - values.clip(low, high)).mean())
+        return CLIPPING_COST * clipping + rounded * ((high - low) / 255) ** 2 / 12
+
+    lows, highs = min(0, values.min()) * shares, max(0, values.max()) * shares
+    low = min(lows, key=lambda end: error(end, highs[0]))
+    return low, min(highs, key=lambda end: error(low, end))
+
+
+def _ranges(model: onnx.ModelProto, names: list[str], feeds: list[Feed]) -> dict[str, tuple[float, float]]:
+    probe = copy.deepcopy(model)
+    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    session, rng = open_session(probe.SerializeToString()), np.random.default_rng(0)
+    seen: dict[str, list[np.ndarray]] = {name: [] for name in names}
+    for feed in feeds:
+        for name, values in zip(names, session.run(names, feed), strict=True):
+            seen[name].append(values.ravel()[rng.integers(values.size, size=VALUES_PER_FEED)])
+    return {name: _least_error_range(np.concatenate(parts)) for name, parts in seen.items()}
+
+
 def quantise(model: onnx.ModelProto, feeds: list[Feed]) -> onnx.ModelProto:
+    nodes = _inner_nodes(model.graph)
+    computed = [node.output[0] for node in nodes if node.op_type in ("Conv", "Add", "Relu", "Concat")]
+    overrides = {
+        name: [{"rmin": np.float32(low), "rmax": np.float32(high)}]
+        for name, (low, high) in _ranges(model, computed, feeds).items()
+    }
     with tempfile.TemporaryDirectory() as scratch:
         quantize_static(
             model,
             Path(scratch, "int8.onnx"),
             _Feeds(feeds),
-            nodes_to_quantize=[node.name for node in _inner_nodes(model.graph)],
-            extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul"]},
+            nodes_to_quantize=[node.name for node in nodes],
+            extra_options={"TensorQuantOverrides": overrides, "OpTypesToExcludeOutputQuantization": ["MatMul"]},
             per_channel=True,
             reduce_range=True,  # 7-bit weights, since AVX2's sums of 8-bit products saturate
             activation_type=QuantType.QUInt8,

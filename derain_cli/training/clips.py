@@ -66,7 +66,8 @@ class WeatherClip:
 
     @property
     def has_true_background(self) -> bool:
-        return bool(np.mean(self.unrest > CALM) < 0.04 and self.rises.mean() > 2 + self.unrest.mean() / 2)
+        restless = self.unrest > CALM + 0.3 * self.rises  # dense weather lifts the median, so the scene dips below it
+        return bool(restless.mean() < 0.04 and self.rises.mean() > 2 + self.unrest.mean() / 2)
 
     def opacity(self, index: int) -> np.ndarray:
         seen, behind = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (self.frames[index], self.background))

@@ -51,13 +51,16 @@ class Learner:
             )
             self.parts |= {"discriminator": discriminator, "discriminator_optimiser": self.critic_optimiser}
 
-    def step(self, batch: Tensor, learning_rate: float, full_objective: bool) -> float:
+    def step(self, batch: Tensor, learning_rate: float, full_objective: bool, frozen_norms: bool = False) -> float:
         """Learn from one batch of `Samples`. Returns the loss, which is not finite if the step went wrong."""
         pixels = batch.to(self.device, non_blocking=True)
         sides = pixels.tensor_split([-self.samples.TARGET_CHANNELS], dim=3)
         layout = memory_format(self.device)
         picture, target = ((side / 255).permute(0, 3, 1, 2).contiguous(memory_format=layout) for side in sides)
         network = self.model.network.train()
+        for layer in network.modules():
+            if frozen_norms and isinstance(layer, nn.BatchNorm2d):
+                layer.eval()  # the weights then fit the statistics that users get, not each small batch's own
         with computing_in(self.dtype, self.device):
             loss, critic_loss = self.objective(network, picture, target, full_objective)
         outcome = _backward(loss, network)

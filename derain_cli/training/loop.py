@@ -155,7 +155,7 @@ class _Run:
 
     def train(self, progress: Callable[[Status], None]) -> Status:
         recipe, status = self.recipe, self.status
-        plateau_end = 1 - max(recipe.optimiser.decay_share, recipe.loss.adversarial_share)
+        plateau_end = 1 - max(recipe.optimiser.decay_share, recipe.loss.adversarial_share, recipe.frozen_norm_share)
         started = time.monotonic() - status.seconds
         fresh = partial(fresh_batches, self.samples, self.device)
         batches = reused(fresh, partial(mirrored, self.samples), recipe.data.reuse, status.step)
@@ -187,7 +187,8 @@ class _Run:
         # Judged at the step's end, so that even a very short run has an adversarial step.
         adversarial = self.learner.objective.discriminator is not None and recipe.loss.adversarial_share > 0
         adversarial = adversarial and self._share_after_step() > 1 - recipe.loss.adversarial_share
-        loss = self.learner.step(batch, learning_rate(recipe, status.step, status.share_done), adversarial)
+        frozen = status.share_done > 1 - recipe.frozen_norm_share
+        loss = self.learner.step(batch, learning_rate(recipe, status.step, status.share_done), adversarial, frozen)
         if not math.isfinite(loss):
             raise self._diverged("the loss")
         status.step += 1

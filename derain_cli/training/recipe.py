@@ -92,6 +92,7 @@ class Recipe(Section):
     minutes: PositiveFloat | None = None
     seed: NonNegativeInt = 0
     validate_every: PositiveInt = 500
+    frozen_norm_share: Share = 0
     data: Data = Data()
     mix: Mix = Mix()
     network: dict[str, Any] = {}  # departures from the chosen size

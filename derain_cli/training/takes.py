@@ -18,7 +18,7 @@ from derain_cli.training.recipe import Mix
 from derain_cli.training.samples import draw_by_share, require_a_share
 from derain_cli.training.sources import Sources
 from derain_cli.weather.camera import photograph
-from derain_cli.weather.compose import composite
+from derain_cli.weather.compose import against_the_sky, composite
 from derain_cli.weather.falling import Film, falling_weather
 from derain_cli.weather.fields import log_uniform
 from derain_cli.weather.footage import moving_camera, with_movers
@@ -28,7 +28,7 @@ Take = Callable[[int], list[np.ndarray]]  # a frame and its target, 8-bit, for e
 
 NOW = FRAMES_BEFORE + GROUP // 2
 LENGTH = FRAMES_BEFORE + GROUP + FRAMES_AFTER
-REAL_MOTION_SHARE = 0.35
+REAL_MOTION_SHARE, BACKLIT_SHARE = 0.35, 0.12
 SNOW_SHARES = {"both": 0.55, "snow": 1, "rain": 0}
 
 
@@ -80,7 +80,7 @@ class Takes:
         return frame
 
     def _moved_photo(self, rng: Generator) -> Film:
-        if rng.random() < 0.3:
+        if rng.random() < 0.4:
             still = vary_scene(self._photo(self.side, rng), rng)
             return lambda time: still
         scene = vary_scene(self._photo(self.side * 3 // 2, rng), rng)
@@ -100,10 +100,14 @@ class Takes:
 
     def _behind(self, opacity: Film, rng: Generator) -> Take:
         scene, seed, raw = self._scene(rng), rng.integers(2**32), rng.random() < 0.3
+        backlit = rng.random() < BACKLIT_SHARE
 
         def take(time: int) -> list[np.ndarray]:
             settings = np.random.default_rng(seed)  # the same light and camera for every frame
-            pair = composite(scene(time), opacity(time), "rain" if seed % 3 == 0 else "snow", settings)
+            if backlit:
+                pair = against_the_sky(scene(time), opacity(time), settings)
+            else:
+                pair = composite(scene(time), opacity(time), "rain" if seed % 3 == 0 else "snow", settings)
             return list(map(to_uint8, pair)) if raw else photograph(pair, settings)
 
         return take

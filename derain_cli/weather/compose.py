@@ -34,7 +34,7 @@ def composite(scene: np.ndarray, opacity: np.ndarray, kind: Kind, rng: Generator
 
     A veil cannot be told from fog or from a pale scene, so a model that removed it would shift good tones.
     """
-    layers = [opacity, np.full_like(opacity, np.percentile(opacity[::4, ::4], 40))]
+    layers = _with_its_veil(opacity)
     if rng.random() < 0.25:  # gusts, and lamps that light only part of the fall
         strength = resize(rng.uniform(0.1, 1.4, (3, 3)).astype(np.float32), *opacity.shape).clip(0, 1)
         layers = [layer * strength for layer in layers]
@@ -52,6 +52,19 @@ def composite(scene: np.ndarray, opacity: np.ndarray, kind: Kind, rng: Generator
     if rng.random() < 0.3:  # light mixes linearly; squares stand in for the camera's gamma
         return [np.sqrt(np.maximum(blend(scene**2, colour**2, layer), 0)) for layer in layers]
     return [blend(scene, colour, layer) for layer in layers]
+
+
+def against_the_sky(scene: np.ndarray, opacity: np.ndarray, rng: Generator) -> list[np.ndarray]:
+    """As `composite`, under a pale sky that fills much of the view. The particles are darker than it is."""
+    sky = (rng.uniform(0.65, 0.98) + rng.uniform(-0.01, 0.06) * np.array([-1, 0, 1])).clip(0, 1).astype(np.float32)
+    grey = cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY)
+    scene = blend(scene, sky, (grey * rng.uniform(1, 6) + rng.uniform(-0.5, 0.6)).clip(0, rng.uniform(0.8, 1)))
+    colour = sky * np.float32(rng.uniform(0.45, 0.85))
+    return [blend(scene, colour, layer) for layer in _with_its_veil(opacity)]
+
+
+def _with_its_veil(opacity: np.ndarray) -> list[np.ndarray]:
+    return [opacity, np.full_like(opacity, np.percentile(opacity[::4, ::4], 40))]
 
 
 def _particle_colour(scene: np.ndarray, kind: Kind, rng: Generator) -> np.ndarray:

@@ -16,6 +16,7 @@ Film = Callable[[int], np.ndarray]  # a picture for each frame number
 
 MARGIN = 96  # a drawing is this much larger than the view, so that it repeats less plainly
 SHEETS_PER_PLANE = 2  # each at its own pace, or flakes would fall as one rigid pattern
+AT_THE_LENS_SHARE = 0.25
 
 
 def falling_weather(kind: Kind, height: int, width: int, rng: Generator, zoom: float = 1) -> Film:
@@ -24,7 +25,8 @@ def falling_weather(kind: Kind, height: int, width: int, rng: Generator, zoom: f
     # Drops cross the picture between two frames, except in slow motion.
     pace = log_uniform(rng, 0.6, 25) if kind == "snow" else log_uniform(rng, 6, 40) if rng.random() < 0.25 else None
     sheets = []
-    for plane in PLANES[kind](rng):
+    close = [_at_the_lens(zoom, rng)] if kind == "snow" and rng.random() < AT_THE_LENS_SHARE else []
+    for plane in [*PLANES[kind](rng), *close]:
         clear = 1 - draw_planes([replace(plane, coverage=plane.coverage / SHEETS_PER_PLANE)], *size, rng)
         sheets += [(clear, _path(plane, pace, zoom, rng)) for _ in range(SHEETS_PER_PLANE)]
 
@@ -38,6 +40,15 @@ def falling_weather(kind: Kind, height: int, width: int, rng: Generator, zoom: f
         return 1 - through
 
     return opacity
+
+
+def _at_the_lens(zoom: float, rng: Generator) -> Plane:
+    """Now and then a flake passes so close that it hides a good part of the view."""
+    radius = log_uniform(rng, 9, 40) / zoom
+    coverage, opacity, length = log_uniform(rng, 0.03, 0.2), rng.uniform(0.5, 1), radius * rng.uniform(0, 1.5)
+    return Plane(
+        coverage, opacity, radius, length, rng.normal(0, 0.5), 0.4, radius * rng.uniform(0.12, 0.5), 0.3 * rng.random()
+    )
 
 
 def _path(plane: Plane, pace: float | None, zoom: float, rng: Generator) -> Film:
