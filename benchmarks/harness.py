@@ -12,8 +12,13 @@ import imageio_ffmpeg
 import numpy as np
 import skimage.data
 
+from derain_cli.media.images import read_rgb
+from derain_cli.media.pixels import resize
 from derain_cli.weather.compose import draw_weather
 from derain_cli.weather.synth import add_weather
+
+DATA = Path(__file__).parents[2] / "shared" / "data"  # as the model card describes it
+REAL_CLIP = DATA / "snow/train/clips/forest_wall_windblown.mp4"
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 MEASURER = """
@@ -67,11 +72,18 @@ def snowy(height: int, width: int) -> np.ndarray:
     return add_weather(scene(height, width), "snow", np.random.default_rng(1))
 
 
+def weather_photos(height: int, width: int) -> list[np.ndarray]:
+    """Real photos at this size if the public data is at hand, since synthetic ones flatter."""
+    return [resize(read_rgb(path), height, width) for path in sorted(DATA.glob("*/test/camera-size/*"))] or [
+        snowy(height, width)
+    ]
+
+
 def write_jpegs(folder: str, count: int, height: int, width: int) -> None:
-    data = cv2.imencode(".jpg", snowy(height, width)[..., ::-1])[1].tobytes()
+    files = [cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes() for rgb in weather_photos(height, width)[:count]]
     Path(folder).mkdir()
     for index in range(count):
-        Path(folder, f"{index}.jpg").write_bytes(data)
+        Path(folder, f"{index}.jpg").write_bytes(files[index % len(files)])
 
 
 def ffmpeg(line: str) -> list[str]:
@@ -79,7 +91,10 @@ def ffmpeg(line: str) -> list[str]:
 
 
 def write_snowfall(name: str, frames: int) -> None:
-    """1080p H.264 of snow falling past a still scene."""
+    """1080p H.264 of heavy snow from a still camera: real if the public data is at hand."""
+    if REAL_CLIP.exists():
+        subprocess.run([*ffmpeg("-i"), REAL_CLIP, "-frames:v", str(frames), "-c", "copy", name], check=True)
+        return
     still, opacity = scene(1080, 1920), draw_weather("snow", 1080, 1920, np.random.default_rng(1))
     line = f"-f rawvideo -pix_fmt rgb24 -s 1920x1080 -r 30 -i - -pix_fmt yuv420p -preset veryfast -crf 20 {name}"
     with subprocess.Popen(ffmpeg(line), stdin=subprocess.PIPE) as encoder:

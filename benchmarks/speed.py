@@ -7,22 +7,24 @@ import sys
 import tempfile
 from contextlib import chdir
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
-from harness import call, ffmpeg, process, scene, snowy, weatherfix, write_jpegs, write_snowfall
+from harness import call, ffmpeg, process, scene, snowy, weather_photos, weatherfix, write_jpegs, write_snowfall
 from skimage.color import rgb2ycbcr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from derain_cli import Restorer
-from derain_cli.backends.devices import autocast
 from derain_cli.evaluation.scoring import Protocol, Scorer
+from derain_cli.media.pixels import shrink_to
 from derain_cli.media.video_reader import VideoReader
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
 from derain_cli.networks.weights import Model
 
 FULL_HD = 1920 * 1080 / 1e6
+PHOTOS = 40
 
 
 def row(work: str, result: object, against: str = "") -> None:
@@ -39,40 +41,40 @@ def paper_rcdnet() -> float:
     return seconds
 
 
-@cache
-@torch.inference_mode()
-def bare_network(model: str) -> float:
-    """Seconds a megapixel for the network alone on one ready 512×512 tile."""
-    restorer = Restorer(model=model, device="cpu")
-    tile = torch.rand(1, 512, 512, 3).permute(0, 3, 1, 2)
-    with autocast(restorer.device, restorer.dtype):
-        seconds = call(restorer.model.network, tile, repeats=20) / 0.512**2
-    row(f"Baseline: bare {model}, {str(restorer.dtype).removeprefix('torch.')}", f"{seconds:.3f} s/MP")
-    return seconds
-
-
 def photos() -> None:
-    write_jpegs("shoot", 60, 1080, 1920)
+    write_jpegs("shoot", PHOTOS, 1080, 1920)
     for model in DEFAULT_MODELS.values():
-        for precision in ("auto", "float32"):
-            cost = weatherfix(f"restore --model {model} shoot out --overwrite --device cpu --precision {precision}")
-            rate = cost.seconds / (60 * FULL_HD)
-            share = f", {bare_network(model) / rate:.0%} of bare" if precision == "auto" else ""
-            against = f"{paper_rcdnet() / rate:.0f}× RCDNet{share}"
-            row(f"60 JPEGs of 2 MP, {model}, `--precision {precision}`", f"{rate:.3f} s/MP", against)
+        for path, options in [
+            ("int8, the default", f"--model {model}"),
+            ("torch's fastest precision", f"--model {REGISTRY[model].shipped_weights}"),
+            ("`--precision float32`", f"--model {model} --precision float32"),
+        ]:
+            rate = weatherfix(f"restore {options} shoot out --overwrite --device cpu").seconds / (PHOTOS * FULL_HD)
+            row(f"{PHOTOS} JPEGs of 2 MP, {model}, {path}", f"{rate:.3f} s/MP", f"{paper_rcdnet() / rate:.0f}× RCDNet")
 
 
 def api() -> None:
-    for model in REGISTRY:
+    pictures = [weather_photos(*size)[0] for size in ((480, 640), (2000, 3000))]
+    for model in (*DEFAULT_MODELS.values(), "rcdnet"):
         restorer = Restorer(model=model, device="cpu")
-        rates = [call(restorer, snowy(*size)) / np.prod(size) * 1e6 for size in ((480, 640), (2000, 3000))]
+        rates = [call(restorer, rgb, repeats=2) / rgb.size * 3e6 for rgb in pictures]
         row(f"`Restorer`, {model}, 0.3 and 6 MP", " and ".join(f"{rate:.3f}" for rate in rates) + " s/MP")
 
 
 def video() -> None:
     write_snowfall("in.mp4", 100)
+    baseline = weatherfix("restore --model sgan --precision float32 in.mp4 frames.mp4 --device cpu")
+    row("Baseline: 100 frames of 1080p, sgan in float32", baseline, f"{100 / baseline.seconds:.1f} frames/s")
     cost = weatherfix("restore --kind snow in.mp4 out.mp4 --device cpu")
-    row("100 frames of 1080p video, sgan", cost, f"{bare_network('sgan') * 100 * FULL_HD / cost.seconds:.0%} of bare")
+    row(
+        "100 frames of 1080p, temporal",
+        cost,
+        f"{100 / cost.seconds:.1f} frames/s, {baseline.seconds / cost.seconds:.1f}×",
+    )
+    frames = [frame.rgb() for frame in islice(VideoReader(Path("in.mp4")).frames(), 48)]
+    restorer = Restorer("snow", device="cpu")
+    for clip, size in ((frames, "1080p"), ([shrink_to(rgb, 640) for rgb in frames], "360p")):
+        row(f"`Restorer.stream`, {size}", f"{48 / call(list, restorer.stream(clip), repeats=1):.1f} frames/s")
 
 
 def start() -> None:

@@ -70,12 +70,18 @@ def photos_in(folder: Path, enter: Callable[[Path], bool] = lambda folder: False
     return _files_in(folder, IMAGE_FORMATS, enter)
 
 
-def list_videos(source: Path) -> list[Path]:
-    """One video, or those of a folder, which must hold some."""
-    videos = [source] if source.is_file() else _files_in(source, VIDEO_SUFFIXES, lambda folder: False)
-    if not videos:
-        raise WeatherfixError(f"{source}: holds no videos")
-    return videos
+def list_clips(source: Path) -> list[Path]:
+    """One video, or a folder's videos and its subfolders of frames, of which it must hold some."""
+    if source.is_file():
+        return [source]
+    frames = _files_in(source, IMAGE_FORMATS, lambda folder: folder.parent == source)
+    clips = [
+        *_files_in(source, VIDEO_SUFFIXES, lambda folder: False),
+        *sorted({path.parent for path in frames} - {source}),
+    ]
+    if not clips:
+        raise WeatherfixError(f"{source}: holds no videos, and no subfolders of frames")
+    return clips
 
 
 def list_photos(source: Path, enter: Callable[[Path], bool] = lambda folder: False) -> list[Path]:

@@ -22,7 +22,8 @@ def find_flow(guide: np.ndarray, other: np.ndarray, finest_scale: int = 0) -> np
     tracker = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     tracker.setFinestScale(finest_scale)
     tracker.setPatchSize(12)
-    tracker.setPatchStride(6)
+    tracker.setPatchStride(8)
+    tracker.setGradientDescentIterations(5)
     return tracker.calc(guide, other, None)  # type: ignore[call-overload]
 
 
@@ -38,6 +39,8 @@ def pull_back(
 
 def pull_back_planes(planes: np.ndarray, flow: np.ndarray) -> np.ndarray:
     followed = np.empty_like(planes)
-    pull_back(luma(planes), flow, cv2.INTER_CUBIC, luma(followed))
+    # Cubic is sharper, but slow, and wasted on the flow of a much smaller guide.
+    sharpest = cv2.INTER_CUBIC if planes.shape[1] <= 2 * flow.shape[1] else cv2.INTER_LINEAR
+    pull_back(luma(planes), flow, sharpest, luma(followed))
     pull_back(chroma(planes), flow, cv2.INTER_LINEAR, chroma(followed))
     return followed

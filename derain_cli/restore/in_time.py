@@ -10,7 +10,7 @@ import numpy as np
 
 from derain_cli.motion.candidates import FRAMES_AFTER, FRAMES_BEFORE, GROUP, Group, View
 from derain_cli.motion.planes import changed_like, from_blocks
-from derain_cli.motion.shots import AROUND, THUMBNAIL_SIDE, change_between, is_cut, is_repeat
+from derain_cli.motion.shots import AROUND, THUMBNAIL_SIDE, change_between, is_beyond_following, is_cut, is_repeat
 from derain_cli.parallel import map_ahead
 
 Run = Callable[[list[np.ndarray]], list[np.ndarray]]
@@ -42,7 +42,8 @@ def _moments(frames: Iterable[np.ndarray]) -> Iterator[_Moment]:
         if last:
             yield last
         thumbnail = cv2.resize(view.guide, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA)
-        last = _Moment([rgb], view, change_between(before, thumbnail) if follows_on else 0, follows_on)
+        change = change_between(before, thumbnail) if follows_on else 0
+        last = _Moment([rgb], view, change, follows_on and not is_beyond_following(change, thumbnail))
         before = thumbnail
     if last:
         yield last

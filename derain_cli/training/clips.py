@@ -9,19 +9,25 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from derain_cli.errors import WeatherfixError
+from derain_cli.media.clips import open_clip
 from derain_cli.media.pixels import shrink_to
 from derain_cli.motion.alignment import Unusable, find_motions, to_middle
 from derain_cli.motion.median import temporal_median
 
 CLEAN_FRAMES, CLEAN_SIDE = 100, 854
 WEATHER_FRAMES, WEATHER_SIDE = 40, 1280
+FEWEST_FRAMES, SMALLEST_SIDE = 10, 32
 CALM = 7  # levels by which a still scene may dip below its median
 
 
 def _frames(path: Path, count: int, side: int) -> list[np.ndarray]:
-    from derain_cli.media.video_reader import VideoReader  # so that training on photos needs no PyAV
-
-    return [shrink_to(frame.rgb(), side) for frame in islice(VideoReader(path).frames(), count)]
+    frames = [shrink_to(rgb, side) for rgb in islice(open_clip(path).pictures(), count)]
+    if len(frames) < FEWEST_FRAMES or min(frames[0].shape[:2]) < SMALLEST_SIDE:
+        raise WeatherfixError(
+            f"{path}: a clip needs {FEWEST_FRAMES} frames of {SMALLEST_SIDE} pixels a side; remove it"
+        )
+    return frames
 
 
 def read_clean_clip(path: Path) -> tuple[np.ndarray, ...]:
