@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from derain_cli.cli.options import Device, Json, KindOption, Overwrite, PrecisionOption, Quiet
+from derain_cli.cli.options import Device, Json, KindOption, Overwrite, PrecisionOption, Quiet, SequenceOption
 from derain_cli.cli.output import print_error, print_json, print_message, progress_bar
 from derain_cli.errors import UsageError
 from derain_cli.models.registry import choose_model
@@ -15,21 +15,26 @@ from derain_cli.restore.jobs import plan_jobs
 from derain_cli.restore.naming import STREAM
 
 if TYPE_CHECKING:
-    from derain_cli.restore.files import Outcome
+    from derain_cli.restore.outcome import Outcome
 
 
 def restore(
     sources: Annotated[
-        list[Path], Argument(readable=False, help="Photos, videos or folders; - reads one image from stdin.")
+        list[Path], Argument(readable=False, help="Photos, videos or folders; - reads one photo or video from stdin.")
     ],
     destination: Annotated[str, Argument(help="A file, a folder, or - for stdout.")],
     kind: KindOption = None,
     model: Annotated[str | None, Option(help="A name from `weatherfix models`, a weights file or an export.")] = None,
     strength: Annotated[float, Option(min=0, max=1, help="How much of the change to apply.")] = 1,
     recursive: Annotated[bool, Option("--recursive", "-r", help="Mirror subfolders too.")] = False,
-    format: Annotated[str | None, Option(help="Write photos as jpg, png, tif, webp, avif, heic, bmp or gif.")] = None,
+    sequence: SequenceOption = False,
+    start: Annotated[float | None, Option(help="Seconds of a video to skip.")] = None,
+    duration: Annotated[float | None, Option(help="Seconds of a video to restore.")] = None,
+    format: Annotated[
+        str | None, Option(help="Write photos, or a video's frames, as jpg, png, tif, webp, avif, heic, bmp or gif.")
+    ] = None,
     quality: Annotated[int | None, Option(min=1, max=100, help="For lossy photo formats and video.")] = None,
-    compare: Annotated[Path | None, Option(help="Also write a before/after picture of one photo.")] = None,
+    compare: Annotated[Path | None, Option(help="Also write one photo or clip before and after, side by side.")] = None,
     explain: Annotated[Path | None, Option(help="With rcdnet: write pictures of its stages to this folder.")] = None,
     overwrite: Overwrite = False,
     skip_existing: Annotated[bool, Option("--skip-existing", help="Pass over files whose output exists.")] = False,
@@ -39,15 +44,19 @@ def restore(
     quiet: Quiet = False,
 ) -> None:
     """Remove rain or snow from photos and videos."""
-    chosen = choose_model(kind, model)
+    choose_model(kind, model)  # a wrong choice is refused before stdin is touched
     if json and Path(destination) == STREAM:
-        raise UsageError("--json and an image cannot share stdout; write the image to a file")
+        raise UsageError("--json and a photo or video cannot share stdout; write that to a file")
     rank, _, processes = placement()
     jobs = plan_jobs(
         sources,
         destination,
-        model=chosen,
+        kind=kind,
+        model=model,
         recursive=recursive,
+        sequence=sequence,
+        start=start,
+        duration=duration,
         format=format,
         quality=quality,
         compare=compare,
@@ -64,14 +73,19 @@ def restore(
     for note in [] if quiet else restorer.notes:
         print_message(f"note: {note}")
     counts: Counter[str] = Counter()
-    with (
-        progress_bar("Restoring", quiet or rank > 0) as update,
-        closing(run_jobs(restorer, jobs, lambda share: update(counts.total() + share, len(jobs)))) as outcomes,
-    ):
-        for outcome in outcomes:
-            counts[outcome.status] += 1
-            update(counts.total(), len(jobs))
-            _report(outcome, json, quiet)
+    pace = ""  # of the latest clip
+    with progress_bar("Restoring", quiet or rank > 0) as update:
+
+        def advance(share: float | None, rate: float) -> None:
+            nonlocal pace
+            pace = f"{rate:.1f} frames/s"
+            update(counts.total() + (share or 0), None if share is None else len(jobs), pace)
+
+        with closing(run_jobs(restorer, jobs, advance)) as outcomes:
+            for outcome in outcomes:
+                counts[outcome.status] += 1
+                update(counts.total(), len(jobs), pace)
+                _report(outcome, json, quiet)
     if not quiet and len(jobs) > 1:
         unsupported = f", {counts['unsupported']} unsupported" if counts["unsupported"] else ""
         print_message(f"{counts['done']} restored, {counts['skipped']} skipped{unsupported}, {counts['failed']} failed")

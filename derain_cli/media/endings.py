@@ -3,6 +3,7 @@
 import re
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 WINDOW = 1 << 16  # holds the longest Ogg page
 TS_SYNC = 0x47
@@ -13,13 +14,28 @@ OGG_HEADER, OGG_LAST_PAGE = 27, 0x04
 ASF_FILE_PROPERTIES, ASF_BROADCAST = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365"), 0x01
 
 
-def cut_off(path: Path, container: str) -> str | None:
-    """What shows that the file has lost its end, if anything does. `container` is FFmpeg's name for it."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        head = file.read(WINDOW)
-        file.seek(max(0, size - WINDOW))
-        tail = file.read(WINDOW)
+class Ends(NamedTuple):
+    """The first and last bytes of a video, and how many there are in all."""
+
+    head: bytes = b""
+    tail: bytes = b""
+    size: int = 0
+
+    @classmethod
+    def of(cls, path: Path) -> "Ends":
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            head = file.read(WINDOW)
+            file.seek(max(0, size - WINDOW))
+            return cls(head, file.read(WINDOW), size)
+
+    def extended(self, data: bytes) -> "Ends":
+        return Ends(self.head + data[: WINDOW - len(self.head)], (self.tail + data)[-WINDOW:], self.size + len(data))
+
+
+def cut_off(ends: Ends, container: str) -> str | None:
+    """What shows that the video has lost its end, if anything does. `container` is FFmpeg's name for it."""
+    head, tail, size = ends
     if (container == "mpegts" and _ts_is_cut(head, size)) or (container == "mpeg" and _ps_is_cut(tail)):
         return "it ends in the middle of a packet"
     if container == "ogg" and not _has_last_page(tail):

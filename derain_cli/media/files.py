@@ -25,6 +25,7 @@ VIDEO_CONTAINERS = {
     ".webm": "webm",
     ".avi": "avi",
 }
+PIPE_CONTAINER = "matroska"  # of a video on standard output
 VIDEO_SUFFIXES = VIDEO_CONTAINERS.keys() | {".3gp", ".flv", ".mpeg", ".mpg", ".mxf", ".ogv", ".wmv"}  # read only
 MEDIA_SUFFIXES = IMAGE_FORMATS.keys() | VIDEO_SUFFIXES
 LOSSY_FORMATS = {"JPEG", "WEBP", "AVIF", "HEIF"}  # those that have a quality
@@ -43,6 +44,10 @@ IMAGE_SIGNATURE = re.compile(
     re.DOTALL,
 )
 VIDEO_SIGNATURE = re.compile(rb".{4}ftyp(?!M4[ABP] )|\x1aE\xdf\xa3|RIFF.{4}AVI ", re.DOTALL)
+# MP4, Matroska, NUT, FLV, YUV4MPEG and MPEG-TS, whose capture may begin within a packet.
+PIPED_VIDEO_SIGNATURE = re.compile(
+    rb".{4}ftyp|\x1aE\xdf\xa3|nut/multimedia|FLV\x01|YUV4MPEG2|.{0,191}(?:(?:G.{187}){4}|(?:G.{191}){4})G", re.DOTALL
+)
 
 
 def image_format(path: Path) -> str:
@@ -69,6 +74,10 @@ def media_type(path: Path) -> Literal["photo", "video"] | None:
     if VIDEO_SIGNATURE.match(head) or path.suffix.lower() in VIDEO_SUFFIXES:
         return "video"
     return "photo" if path.suffix.lower() in IMAGE_FORMATS else None
+
+
+def piped_media_type(head: bytes) -> Literal["photo", "video"] | None:
+    return "photo" if IMAGE_SIGNATURE.match(head) else "video" if PIPED_VIDEO_SIGNATURE.match(head) else None
 
 
 def why_unsupported(path: Path) -> str | None:

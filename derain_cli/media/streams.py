@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 
 from derain_cli.errors import WeatherfixError
+
+HEAD_LENGTH = 1024  # enough to tell any format
 
 
 def standard_stream(stream: TextIO | None, direction: str) -> TextIO:
@@ -20,6 +22,22 @@ def descriptors(stream: TextIO) -> list[int]:
         return [stream.fileno()]
     except OSError:
         return []
+
+
+class StandardInput:
+    """Its first bytes are read at once, to tell what it carries. Reading still begins with them."""
+
+    def __init__(self) -> None:
+        self._buffer: Any = standard_stream(sys.stdin, "input").buffer
+        self.head = self._unread = self._buffer.read(HEAD_LENGTH)
+
+    def read_all(self) -> bytes:
+        return self._unread + self._buffer.read()
+
+    def read_some(self, most: int) -> bytes:
+        """Whatever has arrived, so that a slow source is not waited for. Empty at the end."""
+        data, self._unread = self._unread[:most], self._unread[most:]
+        return data or self._buffer.read1(most)
 
 
 @contextmanager

@@ -1,59 +1,34 @@
-"""Reading a video as upright RGB frames. Damage that shows is an error, never a shorter clip."""
+"""Reading a video file as upright RGB frames."""
 
 import bisect
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from fractions import Fraction
+from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import av
-import av.logging
-import numpy as np
 from av.container import InputContainer
-from av.sidedata.sidedata import Type as SideData
-from av.stream import Disposition
-from av.video.reformatter import Interpolation
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.media.endings import cut_off
-from derain_cli.media.orientation import orientation_of_matrix, upright
-
-# The scaler's default shortcuts darken a picture by a level or two.
-ACCURATE = (
-    Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
+from derain_cli.media.endings import Ends
+from derain_cli.media.files import video_container
+from derain_cli.media.video_codecs import LOSSLESS_CODECS, LOSSLESS_CONTAINERS
+from derain_cli.media.video_frames import Frame
+from derain_cli.media.video_source import (
+    SLACK,
+    Tracks,
+    VideoSource,
+    damaged,
+    decode_strictly,
+    picture_track,
+    refusing_skipped_damage,
 )
+
 END_TOLERANCE = 0.25  # seconds by which a sound file may end before its declared length
+MOST_REORDERED = 16  # frames by which a codec may store a picture away from its turn
 
-
-@dataclass(frozen=True)
-class Frame:
-    index: int
-    pts: int
-    decoded: av.VideoFrame
-    orientation: int
-
-    def rgb(self, deep: bool = False) -> np.ndarray:
-        """Upright pixels: 16-bit if `deep`, otherwise 8-bit."""
-        pixels = self.decoded.to_ndarray(format="rgb48le" if deep else "rgb24", interpolation=ACCURATE, threads=1)
-        return np.ascontiguousarray(upright(pixels, self.orientation))
-
-    def thumbnail(self, side: int) -> np.ndarray:
-        return self.decoded.to_ndarray(format="gray", width=side, height=side, interpolation="AREA", threads=1)
-
-
-@contextmanager
-def _logged_errors() -> Iterator[list[tuple[int, str, str]]]:
-    level, skipping = av.logging.get_level(), av.logging.get_skip_repeated()
-    av.logging.set_level(av.logging.ERROR)
-    av.logging.set_skip_repeated(False)
-    try:
-        with av.logging.Capture() as errors:
-            yield errors
-    finally:
-        av.logging.set_level(level)
-        av.logging.set_skip_repeated(skipping)
+Numbered = Iterator[tuple[int, av.VideoFrame]]
 
 
 @contextmanager
@@ -64,91 +39,117 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         # A relative name with a colon would be read as a protocol.
         with av.open(str(path.absolute()), metadata_errors="replace") as container:
-            tracks = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-            if not tracks:
-                raise WeatherfixError(f"{path}: has no video track")
-            yield container, tracks[0]
+            yield container, picture_track(container, path)
     except (FileNotFoundError, PermissionError) as error:
         raise WeatherfixError(f"{path}: {error.strerror}") from error
     except av.FFmpegError as error:
-        raise _damaged(path, error.strerror or "") from error
+        raise damaged(path, error.strerror or "") from error
 
 
-def _damaged(path: Path, detail: str) -> WeatherfixError:
-    return WeatherfixError(f"{path}: is truncated, corrupt or not a video ({detail}); copy it again")
+def stays_lossless(source: Path, output: Path) -> bool:
+    with suppress(WeatherfixError), open_video(source) as (_, track):  # whoever reads it reports the damage
+        return track.codec_context.name in LOSSLESS_CODECS and video_container(output) in LOSSLESS_CONTAINERS
+    return False
 
 
-class VideoReader:
+class VideoReader(VideoSource):
     """The part of a video from `start`, for `duration` seconds. Opening it checks that the file is whole."""
 
     def __init__(self, path: Path, start: float = 0, duration: float | None = None) -> None:
         self.path = path
-        with _logged_errors() as complaints, self.open() as (container, stream):
-            self.time_base = stream.time_base or Fraction(1)
-            self._stamps = self._scan(container, stream)
-        # This reader skips over damage, and only its log tells.
-        if any(source == "matroska,webm" for _, source, _ in complaints):
-            raise _damaged(self.path, "a part cannot be read")
+        with refusing_skipped_damage(path), self.open() as (container, stream):
+            self._describe(stream)
+            # AVI stores no presentation times, so there the sorted stamps are all that can be trusted.
+            self._is_timed = container.format.name != "avi"
+            stored, self._keyframes = self._scan(container, stream)
         with self.open() as (container, stream):
             first = next(container.decode(stream), None)
-            if first is None or not self._stamps:
-                raise WeatherfixError(f"{path}: holds no frame that can be decoded")
+            if first is None or not stored:
+                raise self._no_frames()
             self.first_frame = first
-        matrix = first.side_data.get(SideData.DISPLAYMATRIX)
-        self.display_matrix = np.frombuffer(bytes(matrix), np.int32).tolist() if matrix else None
-        self.orientation = orientation_of_matrix(self.display_matrix) if self.display_matrix else 1
-        self.deep = first.format.components[0].bits > 8
+        if self._is_timed and first.pts in stored:  # a capture may begin with frames that cannot be decoded
+            opening = stored.index(first.pts) + MOST_REORDERED
+            stored = [stamp for stamp in stored[:opening] if stamp >= first.pts] + stored[opening:]
+        self._stored, self._stamps = stored, sorted(stored)
 
-        times = [float((stamp - self._stamps[0]) * self.time_base) + 1e-6 for stamp in self._stamps]
+        times = [float((stamp - self._stamps[0]) * self.time_base) + SLACK for stamp in self._stamps]
         self.span = range(bisect.bisect_left(times, start), bisect.bisect_left(times, start + (duration or math.inf)))
         if not self.span:
-            raise WeatherfixError(f"{path}: has no frame there; it ends at {times[-1]:.2f} s")
-        # In the file's own clock; None where the part runs to that end of the video.
+            raise self._no_frame_there(start, times[-1])
+        self.frame_count, self.is_part = len(self.span), len(self.span) < len(times)
         self.cut_in = self._stamps[self.span.start] * self.time_base if self.span.start else None
         self.cut_out = self._stamps[self.span.stop] * self.time_base if self.span.stop < len(times) else None
 
     def open(self) -> AbstractContextManager[tuple[InputContainer, av.VideoStream]]:
         return open_video(self.path)
 
-    def _scan(self, container: InputContainer, stream: av.VideoStream) -> list[int]:
-        """Every frame's timestamp, in order, read without decoding."""
-        size = self.path.stat().st_size
-        if any(entry.pos + entry.size > size for track in container.streams for entry in track.index_entries):
-            raise _damaged(self.path, "its index points past its end")
-        if sign := cut_off(self.path, container.format.name):
-            raise _damaged(self.path, sign)
-        stamps, end = [], 0.0
+    @contextmanager
+    def tracks(self) -> Iterator[Tracks]:
+        with self.open() as (container, picture):
+            others = (packet for packet in container.demux() if packet.stream.index != picture.index and packet.size)
+            yield Tracks(container, picture, lambda: next(others, None))
+
+    def _scan(self, container: InputContainer, stream: av.VideoStream) -> tuple[list[int], set[int]]:
+        """Every frame's timestamp in stored order, and those of the keyframes, read without decoding."""
+        self._check_ending(container, Ends.of(self.path))
+        stamps, keyframes, end = [], set(), 0.0
         for packet in container.demux():
-            if packet.is_corrupt:
-                raise _damaged(self.path, "a packet is incomplete")
+            self._check_packet(packet)
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
                 end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
                 if packet.stream.index == stream.index and not packet.is_discard:
                     stamps.append(stamp)
+                    if packet.is_keyframe:
+                        keyframes.add(stamp)
         declared = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # its duration is scaled down to what the file holds
             declared = float(stream.frames * self.time_base)
         frame_time = 1 / float(stream.guessed_rate or 1)
         if "mp4" not in container.format.name and end < declared - max(END_TOLERANCE, 1.5 * frame_time):
-            raise _damaged(self.path, f"it ends at {end:.2f} s of {declared:.2f} s")
-        return sorted(stamps)
+            raise damaged(self.path, f"it ends at {end:.2f} s of {declared:.2f} s")
+        return stamps, keyframes
 
     def frames(self) -> Iterator[Frame]:
-        with self.open() as (container, stream):
-            stream.thread_type = "AUTO"
-            stream.codec_context.options = {"err_detect": "crccheck+explode"}
-            last_pts = None
-            for index, decoded in enumerate(container.decode(stream)):
-                if self.cut_out is not None and index >= self.span.stop:
+        last_pts = None
+        for index, decoded in self._decoded():
+            if self.cut_out is not None and index >= self.span.stop:
+                return
+            self._check_frame(index, decoded)
+            listed = self._stamps[min(index, len(self._stamps) - 1)]
+            pts = decoded.pts if self._is_timed and decoded.pts is not None else listed
+            last_pts = pts if last_pts is None else max(pts, last_pts + 1)
+            if index >= self.span.start:
+                yield Frame(index, last_pts, decoded, self.orientation)
+
+    def _decoded(self) -> Numbered:
+        """From the part's first frame if the frames before it can be passed over, otherwise from the video's."""
+        if key := self._keyframe_before_part():
+            with self.open() as (container, stream):
+                if shortcut := self._from_keyframe(key, container, stream):
+                    yield from shortcut
                     return
-                if decoded.is_corrupt:
-                    raise _damaged(self.path, f"frame {index} cannot be decoded")
-                if (decoded.width, decoded.height) != (self.first_frame.width, self.first_frame.height):
-                    raise WeatherfixError(f"{self.path}: changes size at frame {index}; split it there")
-                # AVI stores no presentation times, so there the sorted stamps are all that can be trusted.
-                listed = self._stamps[min(index, len(self._stamps) - 1)]
-                pts = listed if decoded.pts is None or container.format.name == "avi" else decoded.pts
-                last_pts = pts if last_pts is None else max(pts, last_pts + 1)
-                if index >= self.span.start:
-                    yield Frame(index, last_pts, decoded, self.orientation)
+        with self.open() as (container, stream):
+            decode_strictly(stream)
+            yield from enumerate(container.decode(stream))
+
+    def _keyframe_before_part(self) -> int:
+        """Its index, or 0. It is early enough for any trouble from starting there to show before the part."""
+        stamps = self._stamps
+        if not self._is_timed or len(set(stamps)) < len(stamps):
+            return 0
+        key = next((n for n in range(self.span.start - MOST_REORDERED, 0, -1) if stamps[n] in self._keyframes), 0)
+        return key if abs(self._stored.index(stamps[key]) - key) <= MOST_REORDERED else 0  # or the clock jumps back
+
+    def _from_keyframe(self, key: int, container: InputContainer, stream: av.VideoStream) -> Numbered | None:
+        """None unless just the listed frames come out. Packets are skipped, since seeking is inexact in MPEG-TS."""
+        decode_strictly(stream)
+        packets = dropwhile(lambda packet: packet.pts != self._stamps[key], container.demux(stream))
+        frames = enumerate((frame for packet in packets for frame in stream.decode(packet)), key)
+        with suppress(av.FFmpegError):
+            for index, frame in frames:
+                if frame.is_corrupt or frame.pts != self._stamps[index]:
+                    break
+                if index == self.span.start:
+                    return chain([(index, frame)], frames)
+        return None

@@ -1,15 +1,18 @@
 """Planning a `restore`: all that it reads and writes goes through the guard before any work."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from derain_cli.errors import UsageError
-from derain_cli.media.files import LOSSY_FORMATS, image_format
+from derain_cli.media.access import Access
 from derain_cli.media.guard import Guard, Output, Source, refuse_existing
 from derain_cli.media.streams import descriptors, standard_stream
-from derain_cli.models.registry import weights_file
-from derain_cli.restore.naming import STREAM, DeadEnd, Route, find_routes
+from derain_cli.models.registry import DEFAULT_MODELS, DEFAULT_VIDEO_MODEL, REGISTRY, weights_file
+from derain_cli.options import Kind
+from derain_cli.restore.applicable import check_encoding, check_extras, check_part
+from derain_cli.restore.naming import STREAM, DeadEnd, Route, find_routes, frame_patterns, in_sequences
 
 STAGE_PICTURES = [
     *(f"stage-[0-9][0-9]-{layer}.png" for layer in ("background", "rain")),
@@ -22,9 +25,11 @@ class Job:
     route: Route
     output: Output | None  # None is stdout
     quality: int | None = None
-    compare: Output | None = None
+    compare: Output | None = None  # the photos of a sequence share one
     explain: Output | None = None
     skip_existing: bool = False
+    start: float = 0
+    duration: float | None = None
 
     @property
     def skip(self) -> bool:
@@ -35,8 +40,12 @@ def plan_jobs(
     sources: list[Path],
     destination: str | Path,
     *,
+    kind: Kind | None = None,
     model: str | Path | None = None,
     recursive: bool = False,
+    sequence: bool = False,
+    start: float | None = None,
+    duration: float | None = None,
     format: str | None = None,
     quality: int | None = None,
     compare: Path | None = None,
@@ -50,33 +59,39 @@ def plan_jobs(
         raise UsageError("give --overwrite or --skip-existing, not both")
     if not sources or (quality is not None and not 1 <= quality <= 100):
         raise UsageError("give at least one source, and a quality from 1 to 100 or none")
+    if STREAM in sources and share[1] > 1:
+        raise UsageError("standard input (-) cannot be shared among processes; run one, without torchrun")
     found = find_routes(sources, destination, recursive, format)
+    found = in_sequences(found, sources) if sequence else found
     routes = [route for route in found if isinstance(route, Route)]
-    _refuse_idle_options(routes, format, quality, compare, explain)
+    check_part(routes, start, duration)
+    check_extras(routes, compare, explain)
+    check_encoding(routes, format, quality)
 
     reads = [read for path in [*sources, *(item.source for item in found)] for read in _read(path)]
-    guard = Guard([*reads, *([weights_file(model)] if model else [])], overwrite)
+    guard = Guard([*reads, *_model_files(kind, model, any(route.clip for route in routes))], overwrite)
 
-    def plan(route: Route) -> Job:
-        made_from, output = _read(route.source), None
-        if route.output != STREAM:
-            output = guard.file(route.output, made_from)
-        else:
-            for descriptor in descriptors(standard_stream(sys.stdout, "output")):
-                guard.stream(descriptor, "standard output")
+    def plan(together: list[Route]) -> list[Job]:
+        made_from = [read for route in together for read in _read(route.source)]
+        outputs = [_output(guard, route) for route in together]
+        if together[0].in_sequence:
+            outputs = _as_private_as_all(outputs)
         comparison = guard.file(compare, made_from, "--compare") if compare else None
         stages = guard.folder(explain, STAGE_PICTURES, made_from, "--explain") if explain else None
-        return Job(route, output, quality, comparison, stages, skip_existing)
+        return [
+            Job(route, output, quality, comparison, stages, skip_existing, start or 0, duration)
+            for route, output in zip(together, outputs, strict=True)
+        ]
 
-    planned = [plan(item) if isinstance(item, Route) else item for item in found]
-    mine = planned[share[0] :: share[1]]  # the other processes may be writing their outputs already
-    to_run = [job for job in mine if isinstance(job, Job) and not job.skip]
-    outputs = [job.output for job in to_run if job.output]
-    # With `restore *.jpg` and two files, the "output" is a photo that the user meant as an input.
-    is_last_argument = any(output.path == Path(destination) for output in outputs)
-    hint = " to replace it. If it is an input too, name a folder after it" if is_last_argument else ""
-    refuse_existing(outputs, f"pass --skip-existing, or --overwrite{hint}")
-    refuse_existing(extra for job in to_run for extra in (job.compare, job.explain) if extra)
+    # A clip is planned, and given to a process, as a whole.
+    units = groupby(found, lambda item: (item.clip or item) if isinstance(item, Route) else item)
+    planned = [
+        [key] if isinstance(key, DeadEnd) else plan([route for route in unit if isinstance(route, Route)])
+        for key, unit in units
+    ]
+    # The other processes may be writing their outputs already.
+    mine: list[Job | DeadEnd] = [job for unit in planned[share[0] :: share[1]] for job in unit]
+    _refuse_existing([job for job in mine if isinstance(job, Job) and not job.skip], Path(destination))
     return mine
 
 
@@ -84,24 +99,38 @@ def _read(source: Path) -> list[Source]:
     return [*descriptors(standard_stream(sys.stdin, "input"))] if source == STREAM else [source]
 
 
-def _refuse_idle_options(
-    routes: list[Route], format: str | None, quality: int | None, compare: Path | None, explain: Path | None
-) -> None:
-    """An option has to apply to at least one file."""
-    if (compare or explain) and (len(routes) != 1 or routes[0].is_video):
-        raise UsageError(f"{'--compare' if compare else '--explain'} works on one photo at a time")
-    if compare:
-        image_format(compare)
-    if format and routes and all(route.is_video for route in routes):
-        raise UsageError(f"{routes[0].source}: --format is for photos; drop it, and name the video's output instead")
-    if quality and routes and not any(map(_is_lossy, sorted(routes, key=lambda route: route.is_video))):
-        lossy = "an .mp4 file" if routes[0].is_video else "a JPEG, WebP, AVIF or HEIC file"
-        raise UsageError(f"{routes[0].output}: its format has no --quality; drop that, or write {lossy}")
+def _model_files(kind: Kind | None, model: str | Path | None, has_clips: bool) -> list[Path]:
+    """All that `Restorer` may load. A shipped model has two files, and the device decides which one is read."""
+    for_clips = DEFAULT_VIDEO_MODEL if has_clips and model is None else None
+    models = [name for name in (model, DEFAULT_MODELS[kind] if kind else None, for_clips) if name]
+    exports = [REGISTRY[name].shipped_export for name in models if isinstance(name, str) and name in REGISTRY]
+    return [*map(weights_file, models), *exports]
 
 
-def _is_lossy(route: Route) -> bool:
-    if not route.is_video:
-        return route.format is None or route.format in LOSSY_FORMATS
-    from derain_cli.media.video_writer import stays_lossless  # PyAV is imported only for videos
+def _output(guard: Guard, route: Route) -> Output | None:
+    if route.frame_suffix:
+        patterns = frame_patterns(route.frame_suffix)
+        return guard.folder(route.output, patterns, _read(route.source), f"the frames of {route.source}")
+    if route.output != STREAM:
+        return guard.file(route.output, _read(route.source))
+    stdout = standard_stream(sys.stdout, "output")
+    if route.is_video and stdout.isatty():
+        raise UsageError("standard output: is a terminal, which cannot show a video; add `| ffplay -`, or name a file")
+    for descriptor in descriptors(stdout):
+        guard.stream(descriptor, "standard output")
+    return None
 
-    return not stays_lossless(route.source, route.output)
+
+def _as_private_as_all(outputs: list[Output | None]) -> list[Output | None]:
+    """A photo of a sequence shows parts of its neighbours."""
+    access = Access(frozenset(limit for output in outputs if output for limit in output.access.limits))
+    return [output and replace(output, access=access) for output in outputs]
+
+
+def _refuse_existing(jobs: list[Job], destination: Path) -> None:
+    outputs = [job.output for job in jobs if job.output]
+    # With `restore *.jpg` and two files, the "output" is a photo that the user meant as an input.
+    is_last_argument = any(output.path == destination and output.location.is_file() for output in outputs)
+    hint = " to replace it. If it is an input too, name a folder after it" if is_last_argument else ""
+    refuse_existing(outputs, f"pass --skip-existing, or --overwrite{hint}")
+    refuse_existing(dict.fromkeys(extra for job in jobs for extra in (job.compare, job.explain) if extra))

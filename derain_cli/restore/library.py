@@ -7,8 +7,9 @@ from typing import Any
 
 from derain_cli.models.registry import choose_model
 from derain_cli.options import Kind, Precision
-from derain_cli.restore.files import Outcome, run_jobs
+from derain_cli.restore.files import run_jobs
 from derain_cli.restore.jobs import plan_jobs
+from derain_cli.restore.outcome import Outcome
 from derain_cli.restore.restorer import Restorer
 
 Name = str | PathLike[str]
@@ -29,7 +30,8 @@ def restore_files(
 
     A request that cannot be met raises `WeatherfixError` before any work. A file that fails is reported in its outcome.
     """
+    choose_model(kind, model)  # a wrong choice is refused before stdin is touched
     paths = [Path(source) for source in ([sources] if isinstance(sources, str | PathLike) else sources)]
     options |= {name: Path(options[name]) for name in ("compare", "explain") if options.get(name)}
-    jobs = plan_jobs(paths, fspath(destination), model=choose_model(kind, model), **options)
+    jobs = plan_jobs(paths, fspath(destination), kind=kind, model=model, **options)
     return list(run_jobs(Restorer(kind, model, device, strength, precision), jobs))

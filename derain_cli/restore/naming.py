@@ -12,11 +12,13 @@ from derain_cli.media.files import (
     RAW_SUFFIXES,
     VIDEO_CONTAINERS,
     media_type,
+    piped_media_type,
     video_container,
     why_unsupported,
 )
 from derain_cli.media.guard import real_location
-from derain_cli.media.listing import Found, examine, walk
+from derain_cli.media.listing import Found, examine, list_sequence, walk
+from derain_cli.media.streams import StandardInput
 
 STREAM = Path("-")
 
@@ -27,6 +29,20 @@ class Route:
     output: Path
     format: str | None = None  # of a photo; None keeps the source's
     is_video: bool = False
+    frame_suffix: str | None = None  # of a video whose output is a folder of its frames
+    in_sequence: bool = False
+    stdin: StandardInput | None = None
+
+    @property
+    def is_piped(self) -> bool:
+        return STREAM in (self.source, self.output)
+
+    @property
+    def clip(self) -> tuple[Path, Path] | None:
+        """What the routes of one video or sequence share. None for a photo on its own."""
+        if self.in_sequence:
+            return self.source.parent, self.output.parent
+        return (self.source, self.output) if self.is_video else None
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,14 @@ class DeadEnd:
     reason: str
 
 
+def frame_name(index: int, suffix: str) -> str:
+    return f"frame-{index:06d}{suffix}"
+
+
+def frame_patterns(suffix: str) -> list[str]:
+    return [f"frame-{'[0-9]' * digits}{suffix}" for digits in (6, 7, 8)]
+
+
 def find_routes(
     sources: list[Path], destination: str | Path, recursive: bool, format: str | None
 ) -> list[Route | DeadEnd]:
@@ -47,17 +71,62 @@ def find_routes(
     target = Path(destination)
     location = real_location(target)
     names_folder = target != STREAM and (location.is_dir() or str(destination).endswith(("/", os.sep)))
-    if len(sources) == 1 and not names_folder and (sources[0] == STREAM or not sources[0].is_dir()):
-        return [_single_route(sources[0], target, suffix)]
-    if not names_folder and (target == STREAM or location.exists() or target.suffix.lower() in MEDIA_SUFFIXES):
+    may_be_folder = names_folder or not (
+        target == STREAM or location.exists() or target.suffix.lower() in MEDIA_SUFFIXES
+    )
+    stdin = StandardInput() if sources == [STREAM] else None
+    if suffix and may_be_folder and all(_is_video(source, stdin) for source in sources):
+        videos = dict.fromkeys(sources)
+        folders = {video: target / video.stem if len(videos) > 1 else target for video in videos}
+        return [Route(*pair, IMAGE_FORMATS[suffix], True, suffix, stdin=stdin) for pair in folders.items()]
+    if len(sources) == 1 and not names_folder and (stdin or not sources[0].is_dir()):
+        return [replace(_single_route(sources[0], target, suffix, stdin), stdin=stdin)]
+    if not may_be_folder:
         raise UsageError(f"{target}: several inputs need a folder as the last argument, such as clean/")
     return _folder_routes(sources, target, recursive, suffix)
 
 
-def _single_route(source: Path, output: Path, suffix: str | None) -> Route:
-    if source != STREAM and media_type(source) == "video":
-        video_container(output)
+def in_sequences(found: list[Route | DeadEnd], sources: list[Path]) -> list[Route | DeadEnd]:
+    """The same routes, with each folder's photos together as one clip, in their order."""
+    clips: dict[object, list[Route]] = {}
+    rest: list[Route | DeadEnd] = []
+    named = set(sources)
+    for item in found:
+        if isinstance(item, DeadEnd) or item.is_video:
+            rest.append(item)
+        elif item.source in named:
+            raise UsageError(f"{item.source}: --sequence takes a folder of photos; name its folder instead")
+        else:
+            photo = replace(item, in_sequence=True)
+            clips.setdefault(photo.clip, []).append(photo)
+    if not clips and any(isinstance(item, Route) for item in rest):
+        raise UsageError(f"{sources[0]}: --sequence is for folders of photos, and a video is a clip already; drop it")
+    return [*(photo for photos in clips.values() for photo in _in_order(photos)), *rest]
+
+
+def _in_order(photos: list[Route]) -> list[Route]:
+    by_source = {photo.source: photo for photo in photos}
+    try:
+        order = list_sequence(photos[0].source.parent)
+    except WeatherfixError:  # at a broken link, say, which has a dead end of its own; the others are numbered alike
+        order = sorted(by_source, key=lambda path: (len(path.stem), path.name))
+    return [by_source[path] for path in order if path in by_source]
+
+
+def _is_video(source: Path, stdin: StandardInput | None) -> bool:
+    if stdin:
+        return piped_media_type(stdin.head) == "video"
+    return not source.is_dir() and media_type(source) == "video"
+
+
+def _single_route(source: Path, output: Path, suffix: str | None, stdin: StandardInput | None) -> Route:
+    if _is_video(source, stdin):
+        if output != STREAM:
+            video_container(output)
         return Route(source, output, is_video=True)
+    if stdin and not piped_media_type(stdin.head) and output.suffix.lower() in VIDEO_CONTAINERS:
+        cause = "is not Matroska, MPEG-TS, NUT, FLV, YUV4MPEG or MP4" if stdin.head else "is empty"
+        raise WeatherfixError(f"standard input: {cause}; pipe in `ffmpeg -i FILE -c copy -f matroska -`")
     asked = IMAGE_FORMATS[suffix] if suffix else None
     if output == STREAM:
         return Route(source, output, asked)
@@ -71,7 +140,7 @@ def _single_route(source: Path, output: Path, suffix: str | None) -> Route:
 
 def _folder_routes(sources: list[Path], folder: Path, recursive: bool, suffix: str | None) -> list[Route | DeadEnd]:
     if STREAM in sources:
-        raise UsageError("standard input (-) takes one image, and needs a file name or - as the output")
+        raise UsageError("standard input (-) takes one photo or video, and needs a file name or - as the output")
     location = real_location(folder)
 
     def enter(subfolder: Path) -> bool:
