@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from derain_cli.ground_truth.band_pass import BandPass, filter_slices
 from derain_cli.ground_truth.choice import Spread
-from derain_cli.ground_truth.low_rank import temporal_median
+from derain_cli.media.clips import open_clip
 from derain_cli.media.images import read_rgb, write_rgb
 from derain_cli.media.pairs import find_pairs
 from derain_cli.media.video_reader import VideoReader
+from derain_cli.motion.median import temporal_median
 
 HEIGHT, WIDTH = 180, 320
 
@@ -25,6 +26,10 @@ def shifted(picture, x, y):
 
 
 def scene(case, time):
+    if case == "pan, then still":
+        return scene("pan", time) if time < 30 else photo(HEIGHT, WIDTH, 1)
+    if case == "still, then pan":
+        return photo(HEIGHT, WIDTH, 1) if time < 16 else scene("pan", time - 16)
     picture = photo(HEIGHT, WIDTH, which=case == "cut" and time >= 17)
     if case == "flicker":
         return cv2.convertScaleAbs(picture, alpha=0.85 + 0.1 * np.sin(time / 3))
@@ -43,8 +48,12 @@ def scene(case, time):
 
 def snowy_clip(case, count=40, level=245):
     """Writes clip.mkv, and returns its frames with and without snow."""
-    rng = np.random.default_rng(0)
-    truths, frames = [scene(case, time) for time in range(count)], []
+    truths = [scene(case, time) for time in range(count)]
+    return write_snowy(truths, level), truths
+
+
+def write_snowy(truths, level=245):
+    rng, frames = np.random.default_rng(0), []
     for truth in truths:
         mask = np.zeros((HEIGHT, WIDTH), np.float32)
         for x, y, radius in rng.integers((0, 0, 1), (WIDTH, HEIGHT, 4), (90, 3)).tolist():
@@ -54,7 +63,7 @@ def snowy_clip(case, count=40, level=245):
             (truth * (1 - mask) + level * mask + rng.normal(0, 1, truth.shape)).round().clip(0, 255).astype(np.uint8)
         )
     write_clip("clip.mkv", frames)
-    return frames, truths
+    return frames
 
 
 def manifest(folder="clip_gt"):
@@ -66,6 +75,7 @@ def manifest(folder="clip_gt"):
     [
         ("still", 245, 58),
         ("still", 20, 58),
+        ("still", 140, 58),
         ("flicker", 245, 52),
         ("drift", 245, 40),
         ("cut", 245, 50),
@@ -92,9 +102,88 @@ def test_what_moves_stays_in_place(cli, case, rows):
 
 
 @pytest.mark.parametrize("case", ["pan", "shake"])
-def test_a_camera_that_cannot_be_followed_is_refused(cli, case):
-    snowy_clip(case, count=30)
-    cli("build-gt clip.mkv").assert_refused(1, "camera", "tripod")
+def test_a_camera_that_cannot_be_followed_gives_pairs_from_the_model(cli, case):
+    frames, truths = snowy_clip(case, count=30)
+    assert "the temporal model cleaned them" in cli("build-gt clip.mkv --count 2").assert_ok().err
+    assert [record["method"] for record in manifest()] == ["temporal"] * 2
+    for record, pair in zip(manifest(), find_pairs(Path("clip_gt")), strict=True):
+        (picture, target), truth = pair.read(), truths[record["frame"]]
+        assert np.array_equal(picture, frames[record["frame"]])
+        assert cv2.PSNR(target, truth) > cv2.PSNR(picture, truth) + 3
+    assert has_red_caption("clip_gt")
+    cli("build-gt clip.mkv --method paper --out paper").assert_refused(1, "camera", "tripod")
+
+
+def has_red_caption(folder):
+    red, green, _ = read_rgb(Path(folder, "contact-sheet.jpg"))[1, WIDTH + 10].tolist()
+    return red > green + 100
+
+
+@pytest.mark.parametrize("case", ["pan, then still", "still, then pan"])
+def test_fitted_frames_come_first_and_no_frame_of_the_video_stays_snowy(cli, case):
+    frames, truths = snowy_clip(case, count=46)
+    cli("build-gt clip.mkv --count 4 --video clean.mkv").assert_ok()
+    assert [record["method"] for record in manifest()] == ["robust"] * 4
+    assert len({record["frame"] for record in manifest()}) == 4
+    assert not has_red_caption("clip_gt")
+    for frame, cleaned, truth in zip(frames, open_clip(Path("clean.mkv")).pictures(), truths, strict=True):
+        assert cv2.PSNR(cleaned, truth) > cv2.PSNR(frame, truth) + 3
+    cli("build-gt clip.mkv --frames 2,43 --out named").assert_ok()
+    methods = {record["frame"]: record["method"] for record in manifest("named")}
+    assert [methods[2], methods[43]] == ["temporal", "robust"][:: 1 if case.startswith("pan") else -1]
+
+
+def test_the_papers_method_never_calls_on_the_model(cli):
+    frames, _ = snowy_clip("still, then pan", count=46)
+    assert "unchanged" in cli("build-gt clip.mkv --method paper --count 1 --video clean.mkv").assert_ok().err
+    assert [record["method"] for record in manifest()] == ["paper"]
+    assert np.array_equal(list(open_clip(Path("clean.mkv")).pictures())[16:], frames[16:])
+
+
+@pytest.mark.parametrize(
+    ("size", "speed", "rows", "colour"),
+    [
+        ((14, 8), 7, [40], (25, 25, 25)),
+        ((14, 8), 2, [8], (25, 25, 25)),
+        ((14, 8), 12, range(10, 170, 11), (25, 25, 25)),
+        ((6, 4), 9, [90], (25, 25, 25)),
+        ((10, 10), 10, [120], (200, 30, 30)),
+    ],
+    ids=["bird", "slow along an edge", "flock", "speck", "red ball"],
+)
+def test_small_dark_movers_survive_in_every_frame(cli, size, speed, rows, colour):
+    truths = [photo(HEIGHT, WIDTH, 1) // 2 + 90 for _ in range(24)]
+    bodies = np.zeros((len(truths), HEIGHT, WIDTH), np.uint8)
+    for time, (truth, body) in enumerate(zip(truths, bodies, strict=True)):
+        for row in rows:
+            cv2.ellipse(body, ((20 + speed * time, row + time // 4), size, 0), 1, cv2.FILLED)
+        truth[body > 0] = colour
+    frames = write_snowy(truths)
+    cli("build-gt clip.mkv --video clean.mkv").assert_ok()
+    pairs = zip(manifest(), find_pairs(Path("clip_gt")), strict=True)
+    targets = [(record["frame"], pair.read()[1]) for record, pair in pairs]
+    for time, target in [*targets, *enumerate(open_clip(Path("clean.mkv")).pictures())]:
+        wrong, under_snow = (cv2.absdiff(rgb, truths[time]).max(axis=2) > 20 for rgb in (target, frames[time]))
+        assert (wrong & ~under_snow)[bodies[time] > 0].mean() < 0.05, time
+        assert not wrong[cv2.dilate(bodies[time], np.ones((25, 25))) == 0].any(), time
+
+
+@pytest.mark.parametrize("count", [12, 17, 20, 23, 33, 35])
+def test_frames_so_large_that_windows_are_short_are_all_fitted(cli, monkeypatch, count):
+    monkeypatch.setattr("derain_cli.ground_truth.windows.MOST_PIXELS", 16 * 48 * 64)  # as at 4K
+    write_clip("clip.mkv", [photo(48, 64)] * count)
+    cli(f"build-gt clip.mkv --count {count}").assert_ok()
+    assert [record["method"] for record in manifest()] == ["robust"] * count
+
+
+def test_a_folder_of_frames_gives_what_its_video_gives(cli):
+    frames, _ = snowy_clip("drift", count=14)
+    for index, frame in enumerate(frames):
+        write_rgb(Path(f"day.1/{index}.png"), frame)
+    cli("build-gt clip.mkv --frames 2,11").assert_ok()
+    cli("build-gt day.1 --sequence --frames 2,11").assert_ok()
+    assert [record["name"] for record in manifest("day.1_gt")] == ["day.1-00002", "day.1-00011"]
+    assert np.array_equal(*([pair.read() for pair in find_pairs(Path(name))] for name in ("clip_gt", "day.1_gt")))
 
 
 def test_flakes_leave_a_slow_walker_too(cli):
@@ -130,7 +219,13 @@ def test_a_part_is_written_as_a_video(cli):
 @pytest.mark.parametrize(
     ("line", "status", "cause"),
     [
-        ("clip.mkv", 1, "camera"),
+        ("clip.mkv --method paper", 1, "camera"),
+        ("clip.mkv --method paper --frames 3", 1, "other --frames"),
+        ("clip.mkv --sequence", 2, "drop --sequence"),
+        (".", 2, "pass --sequence"),
+        (". --sequence --out pairs", 1, "1 frames"),
+        (". --sequence --start 1", 2, "--start"),
+        (". --sequence --video clean.mkv", 2, "--video"),
         ("clip.mkv --split 3", 2, "--split"),
         ("clip.mkv --frames 40", 2, "no frame 40"),
         ("clip.mkv --frames a", 2, "--frames"),

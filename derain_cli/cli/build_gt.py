@@ -3,14 +3,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from derain_cli.cli.options import Overwrite, Quiet
+from derain_cli.cli.options import Overwrite, Quiet, SequenceOption
 from derain_cli.cli.output import print_message, progress_bar
 from derain_cli.errors import UsageError
 from derain_cli.options import Method
 
 
 def build_gt(
-    videos: Annotated[list[Path], Argument(help="Clips of falling snow or rain from a still camera.")],
+    videos: Annotated[list[Path], Argument(help="Clips of falling snow or rain, best from a still camera.")],
     out: Annotated[Path | None, Option(help="The pair folder. Default: NAME_gt beside the first clip.")] = None,
     split: Annotated[int, Option(help="Cut each frame into 1, 4, 9 or 16 parts.")] = 1,
     count: Annotated[int | None, Option(help="Frames to choose from each clip. Default: 5.")] = None,
@@ -24,6 +24,7 @@ def build_gt(
         float | None, Option(help="paper: lowest frequency kept, in cycles a frame. Default: 0.")
     ] = None,
     high_cut: Annotated[float | None, Option(help="paper: highest frequency kept. Default: 0.05.")] = None,
+    sequence: SequenceOption = False,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
@@ -43,7 +44,7 @@ def build_gt(
     from derain_cli.ground_truth.build import Settings, build_ground_truth
 
     count = Settings.count if count is None else count
-    settings = Settings(split, count, named, start, duration, BandPass(**band) if method == "paper" else None)
+    settings = Settings(split, count, named, start, duration, BandPass(**band) if method == "paper" else None, sequence)
     with progress_bar("Building", quiet) as update:
         result = build_ground_truth(videos, out, settings, video, overwrite, update)
     if not quiet:

@@ -1,76 +1,19 @@
 """Scoring models and finished results on a data set, beside its unprocessed input."""
 
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
-
-import numpy as np
 
 from derain_cli.errors import UsageError
-from derain_cli.evaluation.scoring import Protocol, Scorer, Scores
-from derain_cli.media.guard import Guard, Output, refuse_existing
-from derain_cli.media.images import read_rgb
-from derain_cli.media.listing import list_photos
-from derain_cli.media.pairs import Pair, detect_pairs, files_of, match_by_name, read_same_size
-from derain_cli.media.pixels import shrink_to
-from derain_cli.models.registry import weights_file
+from derain_cli.evaluation.clip_set import ClipSet
+from derain_cli.evaluation.photo_set import PhotoSet
+from derain_cli.evaluation.results import INPUT, Evaluation
+from derain_cli.evaluation.scoring import Protocol, Scorer
+from derain_cli.media.clip_listing import holds_clips
+from derain_cli.media.guard import Guard, refuse_existing
+from derain_cli.media.pairs import find_sides
+from derain_cli.models.registry import DEFAULT_MODELS, DEFAULT_VIDEO_MODEL, weights_file
 from derain_cli.options import Kind, Precision, SideBySide
-from derain_cli.parallel import map_ahead
 from derain_cli.restore.restorer import Restorer
-
-INPUT = "input"
-WORST_KEPT = 30
-CASE_SIDE = 1024
-
-
-@dataclass(frozen=True)
-class Row:
-    image: str
-    method: str
-    scores: Scores
-    megapixels: float
-    seconds: float | None = None
-
-    def record(self) -> dict[str, str | float | None]:
-        return {"image": self.image, "method": self.method, **self.scores, "seconds": self.seconds}
-
-
-@dataclass(frozen=True)
-class Case:
-    row: Row
-    gain: float
-    before: np.ndarray
-    after: np.ndarray
-
-
-@dataclass
-class Evaluation:
-    title: str
-    protocol: str
-    metrics: list[str]
-    rows: list[Row] = field(default_factory=list)
-    worst: list[Case] = field(default_factory=list)  # least gain first
-    csv: Output | None = None  # where `write_reports` puts it
-    report: Output | None = None
-
-    def table(self) -> list[list[str]]:
-        """A header, then a line for each method."""
-        lines = [["method", *self.metrics, "s/MP"]]
-        for method in dict.fromkeys(row.method for row in self.rows):
-            rows = [row for row in self.rows if row.method == method]
-            seconds = sum(row.seconds or 0 for row in rows) / sum(row.megapixels for row in rows)
-            means = [_mean([row.scores[name] for row in rows], 4 if name == "ssim" else 2) for name in self.metrics]
-            lines.append([method, *means, f"{seconds:.3f}" if seconds else "-"])
-        return lines
-
-
-def _mean(scores: list[float | None], digits: int) -> str:
-    known = [score for score in scores if score is not None]
-    if not known:
-        return "-"
-    return f"{fmean(known):.{digits}f}" + (f" (of {len(known)})" if len(known) < len(scores) else "")
 
 
 def evaluate(
@@ -85,48 +28,38 @@ def evaluate(
     progress: Callable[[int, int], None] = lambda done, total: None,
     *,
     kind: Kind | None = None,
+    sequence: bool = False,
     csv: Path | None = None,
     report: Path | None = None,
     overwrite: bool = False,
 ) -> Evaluation:
-    """Every model must be one for `kind`. `csv` and `report` are checked before any work, for `write_reports`."""
-    names = [INPUT, *models, *(f"{folder}/" for folder in restored)]
-    if len(set(names)) < len(names):
+    """Every model must be one for `kind`, which alone selects what `restore` would use.
+
+    `csv` and `report` are checked before any work, for `write_reports`.
+    """
+    finished = {str(path) if path.is_file() else f"{path}/": path for path in restored}
+    if len({INPUT, *models, *finished}) < 1 + len(models) + len(restored):
         raise UsageError("each --model and --restored may be given once")
-    pairs = detect_pairs(data, targets, side_by_side)
-    if side_by_side and not pairs[0].side_by_side:
-        raise UsageError(f"{data}: its targets are files of their own; drop --side-by-side")
-    inputs = [pair.input for pair in pairs] or list_photos(data)
-    scorer = Scorer(protocol or Protocol(), has_targets=bool(pairs))
-    finished = {f"{folder}/": match_by_name(inputs, list_photos(folder), "restored file") for folder in restored}
-    results = [*restored, *(path for paths in finished.values() for path in paths)]
-    guard = Guard([*files_of(data, pairs), *inputs, *results, *scorer.files, *map(weights_file, models)], overwrite)
+    of_clips = sequence or holds_clips(find_sides(data, targets)[0])
+    if of_clips and side_by_side:
+        raise UsageError(f"{data}: a clip's target must be a clip of its own; drop --side-by-side")
+    items = ClipSet(data, targets, finished, sequence) if of_clips else PhotoSet(data, targets, finished, side_by_side)
+    scorer = Scorer(protocol or Protocol(), items.has_targets, of_clips)
+    named: dict[str, str | None] = {model: model for model in models}
+    if kind and not models:
+        named = {DEFAULT_VIDEO_MODEL if of_clips else DEFAULT_MODELS[kind]: None}
+    weights = map(weights_file, [*named, DEFAULT_MODELS[kind]] if kind else named)
+    guard = Guard([*items.files, *restored, *scorer.files, *weights], overwrite)
     rows_file = guard.file(csv, option="--csv") if csv else None
     page_file = guard.file(report, option="--report") if report else None
     refuse_existing(filter(None, (rows_file, page_file)))
-    restorers = {model: Restorer(kind, model, device, precision=precision) for model in models}
-    counted = f"{len(inputs)} pairs" if pairs else f"{len(inputs)} photos without targets"
-    evaluation = Evaluation(f"{data}: {counted}", scorer.description, scorer.metrics, csv=rows_file, report=page_file)
-
-    def read(item: Pair | Path) -> tuple[np.ndarray, np.ndarray | None]:
-        return item.read() if isinstance(item, Pair) else (read_rgb(item), None)
-
-    items: Sequence[Pair | Path] = pairs or inputs
-    for index, (picture, target) in enumerate(map_ahead(read, items, workers=1)):
-        name, megapixels = inputs[index].name, picture.size / 3e6
-        unprocessed = scorer(picture, target)
-        evaluation.rows.append(Row(name, INPUT, unprocessed, megapixels))
-        for method in names[1:]:
-            if method in restorers:
-                started = time.perf_counter()
-                output = restorers[method](picture)
-                seconds = time.perf_counter() - started
-            else:
-                output, seconds = read_same_size(finished[method][index], picture, inputs[index]), None
-            row = Row(name, method, scorer(output, target), megapixels, seconds)
-            evaluation.rows.append(row)
-            shown = (shrink_to(rgb, CASE_SIDE) for rgb in (picture, output))
-            cases = [*evaluation.worst, Case(row, scorer.gain(unprocessed, row.scores), *shown)]
-            evaluation.worst = sorted(cases, key=lambda case: case.gain)[:WORST_KEPT]
-        progress(index + 1, len(inputs))
+    restorers = {method: Restorer(kind, model, device, precision=precision) for method, model in named.items()}
+    described = [scorer.description]
+    if of_clips and restorers:
+        described.append("s/MP includes reading and scoring")
+    if of_clips and kind and DEFAULT_VIDEO_MODEL in restorers:
+        described.append(f"{DEFAULT_VIDEO_MODEL} leaves frames without neighbours to {DEFAULT_MODELS[kind]}")
+    title = f"{data}: {items.description}"
+    evaluation = Evaluation(title, "; ".join(described), scorer.metrics, csv=rows_file, report=page_file)
+    items.score(evaluation, scorer, restorers, progress)
     return evaluation

@@ -1,4 +1,4 @@
-"""PSNR and SSIM, by the conventions of the deraining papers."""
+"""PSNR and SSIM, by the conventions of the deraining papers, and flicker."""
 
 import math
 
@@ -30,6 +30,19 @@ def psnr(first: np.ndarray, second: np.ndarray, channel: Channel = "y") -> float
     planes, others = _scored_planes(first, second, channel)
     error = functional.mse_loss(planes, others).item()
     return -10 * math.log10(error) if error else math.inf
+
+
+class Flicker:
+    """Call it with each frame and its target in turn. It gives the mean absolute change of their difference."""
+
+    def __init__(self, channel: Channel = "y") -> None:
+        self.channel = channel
+        self._error: Tensor | None = None
+
+    def __call__(self, frame: np.ndarray, target: np.ndarray) -> float | None:
+        """In levels of 255. The first frame has none."""
+        before, self._error = self._error, torch.sub(*_scored_planes(frame, target, self.channel))
+        return None if before is None else 255 * functional.l1_loss(self._error, before).item()
 
 
 def batch_ssim(first: Tensor, second: Tensor) -> Tensor:

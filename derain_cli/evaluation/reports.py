@@ -7,7 +7,7 @@ from html import escape
 
 import numpy as np
 
-from derain_cli.evaluation.evaluate import Case, Evaluation
+from derain_cli.evaluation.results import Case, Evaluation
 from derain_cli.media.atomic import write_bytes
 from derain_cli.media.encoding import encode
 from derain_cli.media.guard import Output
@@ -53,7 +53,8 @@ def _embedded(rgb: np.ndarray) -> str:
 
 
 def _figure(case: Case, metric: str) -> str:
-    caption = f"{case.row.image}, {case.row.method}: {metric} {'better' if case.gain >= 0 else 'worse'}"
+    shown = case.row.image if case.frame is None else f"{case.row.image}, frame {case.frame}"
+    caption = f"{shown}, {case.row.method}: {metric} {'better' if case.gain >= 0 else 'worse'}"
     return f"""<figure><figcaption>{escape(caption)} by {abs(case.gain):.2f}</figcaption><div class="pair">
 <img src="{_embedded(case.before)}" alt="Before"><img class="after" src="{_embedded(case.after)}" alt="After">
 <input type="range" step="any" autocomplete="off" aria-label="Divider between before and after"></div></figure>"""

@@ -25,7 +25,7 @@ class Protocol:
 class Scorer:
     """PSNR and SSIM where there are targets; NIQE and BRISQUE where there are none, or their files are given."""
 
-    def __init__(self, protocol: Protocol, has_targets: bool) -> None:
+    def __init__(self, protocol: Protocol, has_targets: bool, of_clips: bool = False) -> None:
         if bool(protocol.brisque_model) != bool(protocol.brisque_range):
             raise UsageError("--brisque-model and --brisque-range go together")
         self.protocol = protocol
@@ -39,6 +39,10 @@ class Scorer:
             described.append(
                 f"PSNR (dB, at most {protocol.psnr_cap:g}) and SSIM (11×11 Gaussian) on {planes}, 8-bit, no border cut"
             )
+        compared = ["psnr", "ssim"] if has_targets else []
+        if has_targets and of_clips:
+            compared.append("flicker")
+            described.append("flicker (lower is better) is the error's mean change from frame to frame, in levels")
         # These two are imported late because SciPy is slow to load.
         if protocol.niqe_parameters or not has_targets:
             from derain_cli.evaluation.niqe import OUR_PARAMETERS, Niqe
@@ -53,8 +57,9 @@ class Scorer:
 
             self.blind["brisque"] = Brisque.load(protocol.brisque_model, protocol.brisque_range)
             described.append(f"BRISQUE (lower is better) with {protocol.brisque_model.name}")
-        self.metrics = [*(["psnr", "ssim"] if has_targets else []), *self.blind]
-        self.description = "; ".join([*described, "mean over images"])
+        self.metrics = [*compared, *self.blind]
+        described.append("mean over frames, then clips" if of_clips else "mean over images")
+        self.description = "; ".join(described)
 
     def __call__(self, picture: np.ndarray, target: np.ndarray | None) -> Scores:
         """A score is None where the picture is too small or too flat for its metric."""

@@ -1,6 +1,7 @@
 """Turning clips of falling snow or rain into a pair folder."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
@@ -12,17 +13,17 @@ import numpy as np
 
 from derain_cli.errors import UsageError, WeatherfixError
 from derain_cli.ground_truth.band_pass import BandPass
-from derain_cli.ground_truth.choice import Listed, Spread
-from derain_cli.ground_truth.targets import Targets
-from derain_cli.ground_truth.windows import FEWEST_FRAMES, Window, windows
+from derain_cli.ground_truth.cleaning import Cleaned, Cleaner
+from derain_cli.ground_truth.windows import FEWEST_FRAMES
+from derain_cli.media.clip_listing import require_a_sequence
+from derain_cli.media.clips import Clip, Tally, name_of, open_clip
 from derain_cli.media.guard import Guard, refuse_existing
 from derain_cli.media.images import write_rgb
-from derain_cli.media.pairs import CONTACT_SHEET, PairWriter, declare_pairs, unique_stems, write_pairs
+from derain_cli.media.pair_writer import PairWriter, declare_pairs, unique_stems, write_pairs
+from derain_cli.media.pairs import CONTACT_SHEET
 from derain_cli.media.pixels import grid, shrink_to
-from derain_cli.media.video_reader import VideoReader
-from derain_cli.media.video_writer import VideoWriter, write_video
-from derain_cli.motion.alignment import Unusable
-from derain_cli.parallel import map_ahead
+from derain_cli.media.video_writer import write_video
+from derain_cli.models.registry import DEFAULT_VIDEO_MODEL
 
 SPLITS = (1, 4, 9, 16)
 SHEET_SIDE = 480
@@ -37,6 +38,7 @@ class Settings:
     start: float = 0
     duration: float | None = None
     band: BandPass | None = None  # the paper's method, instead of the robust one
+    sequence: bool = False  # whether folders of photos are taken as clips
 
     def __post_init__(self) -> None:
         if self.split not in SPLITS:
@@ -53,50 +55,70 @@ class Result:
 
 
 def build_ground_truth(
-    videos: list[Path],
+    sources: list[Path],
     out: Path | None = None,
     settings: Settings | None = None,
     video_out: Path | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Result:
-    """Write pairs from `videos` into `out`, and the whole cleaned clip to `video_out`."""
+    """Write pairs from the clips in `sources` into `out`, and the whole cleaned clip to `video_out`."""
     settings = settings or Settings()
-    result = Result(out or videos[0].with_name(f"{videos[0].stem}_gt"))
-    if video_out and len(videos) > 1:
-        raise UsageError("--video takes one input video")
-    guard = Guard(videos, overwrite)
+    _check_options(sources, settings, video_out)
+    result = Result(out or _beside(sources[0]))
+    photos = [photo for source in sources if source.is_dir() for photo in open_clip(source).files]
+    guard = Guard([*sources, *photos], overwrite)
     cleaned = guard.file(video_out, option="--video") if video_out else None
     folder = declare_pairs(guard, result.folder)
     refuse_existing([cleaned] if cleaned else [])
-    readers = [_open(video, settings) for video in videos]
-    done, total = 0, sum(len(reader.span) for reader in readers)
+    clips = [_open(source, settings) for source in sources]
+    tally = Tally(progress, sum(len(clip.span) for clip in clips))
     with ExitStack() as outputs:
         pairs = outputs.enter_context(write_pairs(folder, **asdict(settings)))
-        clip = outputs.enter_context(write_video(cleaned, readers[0])) if cleaned else None
+        video = outputs.enter_context(write_video(cleaned, clips[0].video)) if cleaned and clips[0].video else None
         sheet: list[np.ndarray] = []
-        for reader, stem in zip(readers, unique_stems(videos), strict=True):
-            builder = _ClipBuilder(reader, stem, settings, pairs, sheet, clip)
-            for window in windows(reader):
-                builder.take(window)
-                done += len(window.own)
-                progress(done, total)
-            result.notes += builder.finish()
+        for clip, stem in zip(clips, unique_stems(sources), strict=True):
+            cleaner = Cleaner(clip, settings.band, video, tally)
+            for pair in cleaner.named(settings.frames) if settings.frames else cleaner.spread(settings.count):
+                _add(pairs, f"{stem}-{pair.index:05d}", clip.path, pair, settings.split)
+                sheet += _captioned(pair) if len(sheet) < 2 * SHEET_PAIRS else []
+            result.notes += cleaner.notes
         write_rgb(pairs.folder / CONTACT_SHEET, grid(sheet, 4))
         result.pairs = len(pairs.records)
-        result.notes += [f"{video_out}: {note}" for note in clip.notes] if clip else []
+        result.notes += [f"{video_out}: {note}" for note in video.notes] if video else []
     return result
 
 
-def _open(video: Path, settings: Settings) -> VideoReader:
-    reader = VideoReader(video, settings.start, settings.duration)
-    span = reader.span
+def _check_options(sources: list[Path], settings: Settings, video_out: Path | None) -> None:
+    if video_out and len(sources) > 1:
+        raise UsageError("--video takes one input video")
+    if settings.sequence:
+        require_a_sequence(sources)
+    for folder in filter(Path.is_dir, sources):
+        if not settings.sequence:
+            raise UsageError(f"{folder}: is a folder; name its videos, or pass --sequence if it holds a clip's frames")
+        if settings.start or settings.duration:
+            raise UsageError(f"{folder}: photos have no times; drop --start and --duration, or choose with --frames")
+        if video_out:
+            raise UsageError(
+                f"{folder}: photos have no frame rate; drop --video, and clean them with restore --sequence"
+            )
+
+
+def _beside(source: Path) -> Path:
+    named = Path(os.path.abspath(source)) if source.name in ("", "..") else source  # noqa: PTH100
+    return named.with_name(f"{name_of(source)}_gt")
+
+
+def _open(source: Path, settings: Settings) -> Clip:
+    clip = open_clip(source, settings.start, settings.duration)
+    span = clip.span
     if len(span) < FEWEST_FRAMES:
-        found = "is a still image" if span == range(1) else f"gives {len(span)} frames"
-        raise WeatherfixError(f"{video}: {found}; build-gt needs a video of {FEWEST_FRAMES} frames or more")
+        found = "is a still image" if clip.video and span == range(1) else f"gives {len(span)} frames"
+        raise WeatherfixError(f"{source}: {found}; build-gt needs a clip of {FEWEST_FRAMES} frames or more")
     if outside := [index for index in settings.frames or [] if index not in span]:
-        raise UsageError(f"{video}: has no frame {outside[0]}; choose from {span.start} to {span.stop - 1}")
-    return reader
+        raise UsageError(f"{source}: has no frame {outside[0]}; choose from {span.start} to {span.stop - 1}")
+    return clip
 
 
 def _regions(height: int, width: int, split: int) -> Iterator[tuple[int, int, int, int]]:
@@ -107,67 +129,19 @@ def _regions(height: int, width: int, split: int) -> Iterator[tuple[int, int, in
         yield left, top, right - left, bottom - top
 
 
-@dataclass
-class _ClipBuilder:
-    reader: VideoReader
-    stem: str
-    settings: Settings
-    pairs: PairWriter
-    sheet: list[np.ndarray]
-    clip: VideoWriter | None
-
-    def __post_init__(self) -> None:
-        named = self.settings.frames
-        self.choice = Listed(named) if named else Spread(self.reader.span, self.settings.count)
-        self.taken = 0
-        self.refusals: list[str] = []
-
-    def take(self, window: Window) -> None:
-        first = window.frames[0].index
-        own = range(window.own[0].index, window.own[-1].index + 1)
-        if not (self.clip or self.choice.wants(own)):
-            return
-        try:
-            targets = Targets(window.frames, self.settings.band)
-        except Unusable as reason:
-            self.refusals.append(f"{self.reader.path}: frames {own.start} to {own.stop - 1} give no target: {reason}")
-            if self.settings.frames and self.choice.wants(own):
-                raise WeatherfixError(f"{self.refusals[-1]}; choose other --frames") from reason
-            if self.clip:
-                self.refusals[-1] += "; the video has them unchanged"
-                for frame in window.own:
-                    rgb = frame.rgb()
-                    self.clip.write(frame, rgb, rgb)
-            return
-        chosen = self.choice.choose(own, lambda index: targets.score(index - first))
-        needed = own if self.clip else chosen
-        for index, pair in zip(needed, map_ahead(lambda index: targets.pair(index - first), needed), strict=True):
-            if self.clip:
-                self.clip.write(window.frames[index - first], *pair)
-            if index in chosen:
-                self._add(index, *pair)
-
-    def _add(self, index: int, frame: np.ndarray, target: np.ndarray) -> None:
-        name, split = f"{self.stem}-{index:05d}", self.settings.split
-        for part, region in enumerate(_regions(frame.shape[0], frame.shape[1], split)):
-            left, top, width, height = region
-            box = np.s_[top : top + height, left : left + width]
-            origin = {"source": str(self.reader.path), "frame": index, "region": region}
-            self.pairs.add(f"{name}-{part:02d}" if split > 1 else name, frame[box], target[box], **origin)
-        self.taken += 1
-        if len(self.sheet) < 2 * SHEET_PAIRS:
-            self.sheet += [_captioned(frame, f"{index} input"), _captioned(target, f"{index} target")]
-
-    def finish(self) -> list[str]:
-        if not self.taken:
-            raise WeatherfixError(f"{self.refusals[0]}. Film from a tripod, or pick a still part with --start")
-        if not self.settings.frames and self.taken < self.settings.count:
-            return [*self.refusals, f"{self.reader.path}: gave {self.taken} of {self.settings.count} frames"]
-        return self.refusals
+def _add(pairs: PairWriter, name: str, source: Path, pair: Cleaned, split: int) -> None:
+    for part, region in enumerate(_regions(pair.frame.shape[0], pair.frame.shape[1], split)):
+        left, top, width, height = region
+        box = np.s_[top : top + height, left : left + width]
+        origin = {"source": str(source), "frame": pair.index, "region": region, "method": pair.method}
+        pairs.add(f"{name}-{part:02d}" if split > 1 else name, pair.frame[box], pair.target[box], **origin)
 
 
-def _captioned(picture: np.ndarray, caption: str) -> np.ndarray:
-    small = shrink_to(picture, SHEET_SIDE).copy()
-    cv2.rectangle(small, (0, 0), (12 * len(caption), 24), (0, 0, 0), cv2.FILLED)
-    cv2.putText(small, caption, (4, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
-    return small
+def _captioned(pair: Cleaned) -> list[np.ndarray]:
+    tiles = [shrink_to(picture, SHEET_SIDE).copy() for picture in (pair.frame, pair.target)]
+    target = (pair.method, (200, 0, 0)) if pair.method == DEFAULT_VIDEO_MODEL else ("target", (0, 0, 0))
+    for tile, (role, colour) in zip(tiles, [("input", (0, 0, 0)), target], strict=True):
+        caption = f"{pair.index} {role}"
+        cv2.rectangle(tile, (0, 0), (12 * len(caption), 24), colour, cv2.FILLED)
+        cv2.putText(tile, caption, (4, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
+    return tiles

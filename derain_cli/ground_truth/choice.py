@@ -1,32 +1,43 @@
 """Deciding, as a clip streams by, which of its frames become pairs."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 
 
 class Spread:
-    """Cuts the clip into `count` even stretches and takes the best frame near the middle of each."""
+    """Cuts `among`, frame numbers in order, into `count` even stretches, and takes the best near each middle."""
 
-    def __init__(self, span: range, count: int) -> None:
-        self.start, self.stop, self.left = span.start, span.stop, min(count, len(span))
+    def __init__(self, among: Sequence[int], count: int) -> None:
+        self.among, self.start, self.left = among, 0, min(count, len(among))
+
+    def _places(self, frames: range) -> range:
+        return range(bisect_left(self.among, frames.start), bisect_left(self.among, frames.stop))
 
     def _stretch(self) -> range:
-        return range(self.start, self.start + max(1, (self.stop - self.start) // self.left))
+        return range(self.start, self.start + max(1, (len(self.among) - self.start) // self.left))
 
     def wants(self, frames: range) -> bool:
-        return self.left > 0 and self.start + len(self._stretch()) // 2 < frames.stop
+        places = self._places(frames)
+        return self.left > 0 and bool(places) and self.start + len(self._stretch()) // 2 < places.stop
 
     def choose(self, frames: range, score: Callable[[int], float]) -> list[int]:
-        chosen = []
+        chosen, places = [], self._places(frames)
         while self.wants(frames):
-            if self._stretch().stop <= frames.start:  # it was unusable, so spread what is left over the rest
-                self.start = frames.start
+            if self._stretch().stop <= places.start:  # it was unusable, so spread what is left over the rest
+                self.start = places.start
             stretch = self._stretch()
             rim = len(stretch) // 5  # keeps the choices of adjacent stretches apart
-            candidates = [index for index in stretch if index in frames]
-            inner = [index for index in candidates if stretch.start + rim <= index < stretch.stop - rim]
-            chosen.append(max(inner or candidates, key=score))
+            candidates = [place for place in stretch if place in places]
+            inner = [place for place in candidates if stretch.start + rim <= place < stretch.stop - rim]
+            chosen.append(max((self.among[place] for place in inner or candidates), key=score))
             self.start, self.left = stretch.stop, self.left - 1
         return chosen
+
+
+def evenly(among: Sequence[int], count: int) -> list[int]:
+    """The middles of `count` even stretches."""
+    count = min(count, len(among))
+    return [among[(2 * step + 1) * len(among) // (2 * count)] for step in range(count)]
 
 
 class Listed:

@@ -4,7 +4,6 @@ Each row over time is a frames × width slice, modelled as u·vᵀ: v is that ro
 exposure. All slices share one u, so a person who fills a few rows cannot bend it.
 """
 
-import os
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,9 +11,9 @@ import cv2
 import numpy as np
 
 from derain_cli.motion.median import temporal_median
-from derain_cli.parallel import map_ahead
+from derain_cli.parallel import core_count, map_ahead
 
-BAND_PIXELS = 60_000  # slices are fitted a band at a time, which stays in the processor's cache
+BAND_PIXELS = 120_000  # slices are fitted a band at a time, which stays in the processor's cache
 EXPOSURE_SAMPLES = 5000
 FLAKE_MARGIN = 2  # a flake's faint rim hides below any threshold
 TOLERANCES = (2.0, 1.0)  # per refit, in thresholds: the first is lenient, as the median may itself be off
@@ -31,8 +30,12 @@ class Background:
         return cv2.transform(self.picture, np.diag(self.exposures[index]))
 
 
+def grey_of(rgb: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
 def deviation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(cv2.absdiff(first, second), cv2.COLOR_RGB2GRAY)
+    return grey_of(cv2.absdiff(first, second))
 
 
 def _fit_exposures(frames: list[np.ndarray]) -> tuple[np.ndarray, float]:
@@ -63,19 +66,19 @@ def _fit_band(
     gains = model.exposures.mean(axis=1).tolist()
     rim = np.ones((2 * FLAKE_MARGIN + 1,) * 2, np.uint8)
     level = [cv2.convertScaleAbs(frame[read], alpha=1 / gain) for frame, gain in zip(frames, gains, strict=True)]
-    estimate = temporal_median(np.stack(level)).astype(np.float32)
+    estimate = temporal_median(level).astype(np.float32)
     for tolerance in TOLERANCES:
         rounded = cv2.convertScaleAbs(estimate)
-        total, count = np.zeros(estimate.shape, np.uint16), np.zeros(estimate.shape[:2], np.uint8)
+        total, count = np.zeros_like(estimate), np.zeros(estimate.shape[:2], np.uint8)
         for index, (picture, inside) in enumerate(zip(level, seen, strict=True)):
             distance = deviation(picture, rounded)
             trusted = (cv2.dilate(distance, rim) <= int(tolerance * model.threshold)).view(np.uint8)
             if inside is not None:
                 trusted &= inside[read]
-                distance &= inside[read]
-            np.add(total, cv2.copyTo(picture, trusted), out=total)
+            cv2.accumulate(cv2.copyTo(picture, trusted), total)
             count += trusted
-            model.deviations[index, top:bottom] = distance[keep]
+            if tolerance == TOLERANCES[-1]:
+                model.deviations[index, top:bottom] = (distance if inside is None else distance & inside[read])[keep]
         # The old estimate gets a small say, which decides where no frame is trusted.
         estimate = (total + estimate * 0.25) / (cv2.merge([count] * 3) + np.float32(0.25))
     model.picture[top:bottom] = estimate[keep]
@@ -89,6 +92,6 @@ def fit_background(frames: list[np.ndarray], seen: list[np.ndarray | None]) -> B
     model = Background(picture, exposures, threshold, deviations)
     step = max(16, BAND_PIXELS // width)
     bands = [(top, min(height, top + step)) for top in range(0, height, step)]
-    for _ in map_ahead(partial(_fit_band, frames, seen, model), bands, min(8, os.cpu_count() or 1)):
+    for _ in map_ahead(partial(_fit_band, frames, seen, model), bands, min(8, core_count())):
         pass
     return model

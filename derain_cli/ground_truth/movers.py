@@ -1,10 +1,13 @@
 """Keeping what moves in the scene where the input shows it, while the flakes in front of it still go."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
-from derain_cli.ground_truth.low_rank import deviation
-from derain_cli.media.pixels import resize, shrink_to
+from derain_cli.ground_truth.low_rank import deviation, grey_of
+from derain_cli.media.pixels import resize
+from derain_cli.motion.flow import find_flow, guide_of, pull_back
 from derain_cli.motion.median import temporal_median
 
 MASK_SIDE = 640  # masks are worked out at this size, and the sizes below are in its pixels
@@ -13,6 +16,7 @@ CHANCE = 1e-8  # of flakes alone covering a spot for that long, were they indepe
 MARGIN = 9
 WIDEST_DARK_FLAKE, WIDEST_FLAKE = 21, 35
 DARKEST_FLAKE = 25  # grey levels below what is behind it, for a flake that is broad or near something moving
+FLOW_SIDE = 320
 NEIGHBOURS = 3  # on each side
 
 
@@ -23,6 +27,15 @@ def _disc(diameter: int) -> np.ndarray:
 def _opened(mask: np.ndarray, diameter: int) -> np.ndarray:
     """Without whatever is thinner than `diameter`."""
     return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _disc(diameter), borderValue=(0,))
+
+
+def _where(mask: np.ndarray, chosen: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return cv2.copyTo(chosen, mask.view(np.uint8), otherwise.copy())
+
+
+def darkening(frame: np.ndarray, behind: np.ndarray) -> np.ndarray:
+    """By how much the frame is darker, in the channel where that is most."""
+    return reduce(cv2.max, cv2.split(cv2.subtract(behind, frame)))
 
 
 def around(index: int, length: int, count: int) -> range:
@@ -51,10 +64,12 @@ def lingering(deviations: np.ndarray, threshold: float) -> list[np.ndarray]:
 
 
 def moving_mask(slow: np.ndarray, frame: np.ndarray, background: np.ndarray, threshold: float) -> np.ndarray:
-    """Widen the `slow` mask to whole objects, and add fast ones: those too broad and too dark to be flakes."""
-    frame, background = shrink_to(frame, MASK_SIDE), shrink_to(background, MASK_SIDE)
+    """Widen the `slow` mask to whole objects, and add fast ones: those too broad and too dark to be flakes.
+
+    All are of the masks' size.
+    """
     bodies = _opened(deviation(frame, background) > 2 * threshold, 5)
-    darker = cv2.subtract(background, frame).max(axis=2) > DARKEST_FLAKE
+    darker = darkening(frame, background) > DARKEST_FLAKE
     broad = _opened(cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, _disc(3)), WIDEST_DARK_FLAKE)
     count, labels = cv2.connectedComponents(bodies)
     evidence = np.bincount(labels[(slow | (broad & darker)) > 0], minlength=count)
@@ -63,31 +78,32 @@ def moving_mask(slow: np.ndarray, frame: np.ndarray, background: np.ndarray, thr
     return cv2.dilate(slow | np.take(moving, labels.astype(np.intp)), _disc(2 * MARGIN + 1))
 
 
+def _guide(frame: np.ndarray, scale: float) -> np.ndarray:
+    """At the masks' scale, or less for a large picture. `guide_of` halves, which alone would blur a small mover."""
+    doubled = 2 * min(1 / scale, FLOW_SIDE / max(frame.shape))
+    grey = grey_of(frame)
+    return guide_of(resize(grey, *(max(1, round(side * doubled)) for side in grey.shape)))
+
+
 def _followed(frames: list[np.ndarray], here: int, scale: float) -> list[np.ndarray]:
     """The frames warped onto frame `here` by optical flow."""
-    greys = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames])
+    guides = [_guide(frame, scale) for frame in frames]
 
-    def guide(index: int) -> np.ndarray:  # flakes would drag the flow along
-        near = around(index, 3, len(frames))
-        calm = temporal_median(greys[near.start : near.stop]) if near.start == index - 1 else greys[index]
-        return cv2.morphologyEx(calm, cv2.MORPH_OPEN, _disc(2 * round(scale) + 1))
+    def calm(index: int) -> np.ndarray:  # flakes too large for `guide_of` would drag the flow along
+        return temporal_median(guides[index - 1 : index + 2]) if 0 < index < len(frames) - 1 else guides[index]
 
-    tracker = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    tracker.setFinestScale(1 if scale < 2 else 2)
-    pixels = np.indices(greys.shape[1:], np.float32)[::-1].transpose(1, 2, 0).copy()
-    reference, followed = guide(here), list(frames)
+    reference, followed = calm(here), list(frames)
     for index in around(here, 2 * NEIGHBOURS + 1, len(frames)):
         if index != here:
-            x, y = cv2.split(tracker.calc(reference, guide(index), None) + pixels)  # type: ignore[call-overload]
-            followed[index] = cv2.remap(frames[index], x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            followed[index] = pull_back(frames[index], find_flow(reference, calm(index)))
     return followed
 
 
 def _consensus(frames: list[np.ndarray], here: int) -> tuple[np.ndarray, np.ndarray]:
     """The median of the frames around `here`, and how far they typically are from it."""
     near = [frames[index] for index in around(here, 2 * NEIGHBOURS + 1, len(frames))]
-    median = temporal_median(np.stack(near))
-    return median, temporal_median(np.stack([deviation(frame, median) for frame in near]))
+    median = temporal_median(near)
+    return median, temporal_median([deviation(frame, median) for frame in near])
 
 
 def follow_and_clean(
@@ -104,11 +120,11 @@ def follow_and_clean(
         _consensus(frames, here),
     )
     flow_misled = cv2.blur(unmoved_doubt, (5, 5)) <= cv2.blur(doubt, (5, 5))
-    behind, doubt = np.where(flow_misled[..., None], unmoved, behind), np.where(flow_misled, unmoved_doubt, doubt)
+    behind, doubt = _where(flow_misled, unmoved, behind), _where(flow_misled, unmoved_doubt, doubt)
     # No flake is in front of a pixel that shows the background, or that is much darker than its past and future.
-    possible = (deviation(frame, still) > threshold) & (cv2.subtract(behind, frame).max(axis=2) < DARKEST_FLAKE)
+    possible = (deviation(frame, still) > threshold) & (darkening(frame, behind) < DARKEST_FLAKE)
     flakes = (possible & (deviation(frame, behind) > 2 * (threshold + doubt.astype(np.float32)))).astype(np.uint8)
     # A broad difference is an object that the flow lost.
     lost = _opened(resize(flakes, max(1, round(height / scale)), max(1, round(width / scale))), WIDEST_FLAKE)
     replace = cv2.dilate(flakes, _disc(5)) > resize(cv2.dilate(lost, _disc(MARGIN)), height, width)
-    return np.where((replace & possible)[..., None], behind, frame)
+    return _where(replace & possible, behind, frame)

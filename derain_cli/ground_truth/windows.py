@@ -1,10 +1,11 @@
 """Cutting a clip into windows of frames, each within one shot."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from derain_cli.media.video_reader import Frame, VideoReader
+from derain_cli.media.clips import Clip, ClipFrame
 from derain_cli.motion.shots import THUMBNAIL_SIDE, change_between, is_cut
 
 FEWEST_FRAMES = 12
@@ -14,35 +15,46 @@ MOST_PIXELS = MOST_FRAMES * 1920 * 1080  # larger frames get shorter windows, wh
 
 @dataclass(frozen=True)
 class Window:
-    frames: list[Frame]
+    frames: list[ClipFrame]
     borrowed: int  # leading frames that belong to the window before, lent because this one is short
 
     @property
-    def own(self) -> list[Frame]:
+    def own(self) -> list[ClipFrame]:
         return self.frames[self.borrowed :]
+
+    @property
+    def span(self) -> range:
+        """The numbers of its own frames."""
+        return range(self.own[0].index, self.own[-1].index + 1)
 
 
 def first_cut(changes: list[float]) -> int | None:
     return next((index for index in range(1, len(changes)) if is_cut(changes, index)), None)
 
 
-def _with_changes(reader: VideoReader) -> Iterator[tuple[Frame, float]]:
+def _with_changes(clip: Clip) -> Iterator[tuple[ClipFrame, float]]:
     before = None
-    for frame in reader.frames():
+    for frame in clip.frames():
         thumbnail = frame.thumbnail(THUMBNAIL_SIDE)
         yield frame, 0.0 if before is None else change_between(before, thumbnail)
         before = thumbnail
 
 
-def windows(reader: VideoReader) -> Iterator[Window]:
+def _even_length(left: int, longest: int) -> int:
+    """Even lengths leave no stub at the end. A window runs over `longest` rather than be too short to fit."""
+    count = max(1, min(math.ceil(left / longest), left // FEWEST_FRAMES))
+    return math.ceil(left / count)
+
+
+def windows(clip: Clip) -> Iterator[Window]:
     """Every frame belongs to exactly one window."""
-    longest = MOST_PIXELS // (reader.first_frame.width * reader.first_frame.height)
+    longest = MOST_PIXELS // math.prod(clip.size)
     longest = min(MOST_FRAMES, max(FEWEST_FRAMES, longest))
-    source, left = _with_changes(reader), len(reader.span)
-    waiting: list[tuple[Frame, float]] = []
-    lendable: list[Frame] = []
+    source, left = _with_changes(clip), len(clip.span)
+    waiting: list[tuple[ClipFrame, float]] = []
+    lendable: list[ClipFrame] = []
     while True:
-        length = -(-left // -(-left // longest)) if left > 0 else longest  # even lengths leave no stub at the end
+        length = _even_length(left, longest) if left > 0 else longest
         waiting += islice(source, max(0, length + 1 - len(waiting)))  # one more shows a cut at the very end
         if not waiting:
             return

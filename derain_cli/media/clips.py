@@ -3,10 +3,13 @@
 for rgb in open_clip(path).pictures(): ...
 """
 
-from collections.abc import Iterator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import cv2
 import numpy as np
@@ -17,6 +20,9 @@ from derain_cli.media.listing import list_sequence
 
 if TYPE_CHECKING:
     from derain_cli.media.video_reader import VideoReader
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class ClipFrame(Protocol):
@@ -49,6 +55,11 @@ class Clip:
     span: range  # the numbers of its frames
     video: "VideoReader | None" = None
 
+    @cached_property
+    def size(self) -> tuple[int, ...]:
+        """Upright height and width."""
+        return next(self.pictures()).shape[:2]
+
     def frames(self) -> Iterator[ClipFrame]:
         """All of one size. A video's are converted to RGB only when asked."""
         return self.video.frames() if self.video else self._photos()
@@ -66,6 +77,21 @@ class Clip:
             yield _Photo(index, rgb)
 
 
+@dataclass
+class Tally:
+    """Counts frames for a progress bar."""
+
+    report: Callable[[int, int], None]
+    total: int
+    done: int = 0
+
+    def counted(self, frames: Iterable[T]) -> Iterator[T]:
+        for frame in frames:
+            yield frame
+            self.done += 1
+            self.report(self.done, self.total)
+
+
 def open_clip(path: Path, start: float = 0, duration: float | None = None) -> Clip:
     """`start` and `duration`, in seconds, choose a part of a video. A folder has no clock, so it comes whole."""
     if path.is_dir():
@@ -75,6 +101,23 @@ def open_clip(path: Path, start: float = 0, duration: float | None = None) -> Cl
 
     video = VideoReader(path, start, duration)
     return Clip(path, [path], video.span, video)
+
+
+def with_results(stream: Callable[[Iterator[T]], Iterable[R]], frames: Iterable[T]) -> Iterator[tuple[T, R]]:
+    """Each frame with what `stream` makes of it. Only the frames by which `stream` lags are held."""
+    waiting: deque[T] = deque()  # itertools.tee would free them only in blocks of 57
+
+    def noted() -> Iterator[T]:
+        for frame in frames:
+            waiting.append(frame)
+            yield frame
+
+    return ((waiting.popleft(), result) for result in stream(noted()))
+
+
+def name_of(path: Path) -> str:
+    """A file's name without its extension, or a folder's whole name, even if it was given as `.`."""
+    return Path(os.path.abspath(path)).name if path.is_dir() else path.stem  # noqa: PTH100  (a link keeps its name)
 
 
 def require_same_size(path: Path, shape: tuple[int, ...], other: Path, other_shape: tuple[int, ...]) -> None:

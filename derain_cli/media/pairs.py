@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.media.atomic import atomic_folder, write_bytes
-from derain_cli.media.guard import Guard, Output, refuse_existing
-from derain_cli.media.images import read_rgb, write_rgb
+from derain_cli.media.clips import name_of, require_same_size
+from derain_cli.media.images import read_rgb
 from derain_cli.media.listing import list_photos, photos_in
 from derain_cli.options import SideBySide
 
@@ -57,17 +55,15 @@ class Pair:
 
 def read_same_size(path: Path, like: np.ndarray, like_path: Path) -> np.ndarray:
     picture = read_rgb(path)
-    if picture.shape != like.shape:
-        sizes = [f"{shape[1]}×{shape[0]}" for shape in (picture.shape, like.shape)]
-        raise WeatherfixError(f"{path}: is {sizes[0]}, but {like_path} is {sizes[1]}; they must be one size")
+    require_same_size(path, picture.shape, like_path, like.shape)
     return picture
 
 
 def by_stem(paths: list[Path]) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for path in paths:
-        if named.setdefault(path.stem, path) != path:
-            raise WeatherfixError(f"{path}: has the same name as {named[path.stem]}; remove or rename one")
+        if (first := named.setdefault(name_of(path), path)) != path:
+            raise WeatherfixError(f"{path}: has the same name as {first}; remove or rename one")
     return named
 
 
@@ -84,20 +80,30 @@ def match_by_name(inputs: list[Path], partners: list[Path], role: str) -> list[P
     return matched
 
 
-def detect_pairs(folder: Path, targets: Path | None = None, side_by_side: SideBySide | None = None) -> list[Pair]:
-    """The pairs in `folder`; none if it is in no known layout."""
+def find_sides(folder: Path, targets: Path | None = None) -> tuple[Path, Path | None]:
+    """Where a data set's inputs are, and its targets if it is in a known layout."""
     _check_version(folder)
+    if targets or not folder.is_dir():
+        return folder, targets
     subfolders = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
-    layout = next((names for names in LAYOUTS if set(names) <= subfolders.keys()), None)
-    if targets:
-        inputs, partners = list_photos(folder), list_photos(targets)
-    elif layout:
-        inputs, partners = (list_photos(subfolders[name]) for name in layout)
-    elif "rainy" in subfolders:
-        inputs = list_photos(subfolders["rainy"])
-        partners = [path for path in photos_in(folder) if path.name.startswith("norain")]
-    else:
-        return [Pair(path, path, side_by_side) for path in list_photos(folder)] if side_by_side else []
+    for inputs, partners in LAYOUTS:
+        if inputs in subfolders and partners in subfolders:
+            return subfolders[inputs], subfolders[partners]
+    return (subfolders["rainy"], folder) if "rainy" in subfolders else (folder, None)
+
+
+def loose_targets(paths: list[Path]) -> list[Path]:
+    """Rain100L keeps its targets beside its folder of inputs, among other files."""
+    return [path for path in paths if path.name.startswith("norain")]
+
+
+def detect_pairs(folder: Path, targets: Path | None = None, side_by_side: SideBySide | None = None) -> list[Pair]:
+    """The pairs of photos in `folder`; none if it is in no known layout."""
+    inputs_at, targets_at = find_sides(folder, targets)
+    inputs = list_photos(inputs_at) if targets_at or side_by_side or not folder.exists() else []
+    if targets_at is None:
+        return [Pair(path, path, side_by_side) for path in inputs]
+    partners = loose_targets(photos_in(folder)) if targets_at == folder != inputs_at else list_photos(targets_at)
     return list(map(Pair, inputs, match_by_name(inputs, partners, "target")))
 
 
@@ -116,10 +122,10 @@ def files_of(folder: Path, pairs: list[Pair]) -> list[Path]:
 
 def is_pair_folder(folder: Path) -> bool:
     """Whether `build-gt` or `synth` wrote it."""
-    return _our_manifest(folder) is not None
+    return our_manifest(folder) is not None
 
 
-def _our_manifest(folder: Path) -> dict[str, Any] | None:
+def our_manifest(folder: Path) -> dict[str, Any] | None:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (OSError, ValueError):
@@ -128,63 +134,6 @@ def _our_manifest(folder: Path) -> dict[str, Any] | None:
 
 
 def _check_version(folder: Path) -> None:
-    manifest = _our_manifest(folder)
+    manifest = our_manifest(folder)
     if manifest and manifest.get("version") != FORMAT_VERSION:
         raise WeatherfixError(f"{folder}: is a pair folder of version {manifest.get('version')}; upgrade weatherfix")
-
-
-class PairWriter:
-    def __init__(self, folder: Output) -> None:
-        self.folder = folder
-        self.records: list[dict[str, Any]] = []
-
-    def add(self, name: str, weathered: np.ndarray, target: np.ndarray, **origin: Any) -> None:
-        write_rgb(self.folder / "input" / f"{name}.png", weathered)
-        write_rgb(self.folder / "target" / f"{name}.png", target)
-        self.records.append({"name": name, **origin})
-
-
-def declare_pairs(guard: Guard, folder: Path) -> Output:
-    """Replacing a pair folder deletes all of it, so it must hold only what its manifest lists."""
-    output = guard.folder(folder)
-    if foreign := set(output.existing) - _listed_files(output.location):
-        raise WeatherfixError(
-            f"{folder / min(foreign)}: would be lost by replacing {folder}; choose another output folder"
-            if output.may_replace
-            else f"{folder}: already holds other files, such as {min(foreign)}; choose another output folder"
-        )
-    refuse_existing([output], f"pass --overwrite to replace {folder}")
-    return output
-
-
-def _listed_files(folder: Path) -> set[Path]:
-    manifest = _our_manifest(folder) or {}
-    try:
-        pictures = {Path(side, f"{record['name']}.png") for record in manifest["pairs"] for side in LAYOUTS[0]}
-    except (KeyError, TypeError):  # a damaged manifest vouches for nothing
-        return set()
-    return {Path(MANIFEST), Path(CONTACT_SHEET), *pictures}
-
-
-@contextmanager
-def write_pairs(folder: Output, **settings: Any) -> Iterator[PairWriter]:
-    """Build a pair folder from `declare_pairs`, which appears only if the block succeeds."""
-    with atomic_folder(folder) as draft:
-        writer = PairWriter(draft)
-        yield writer
-        manifest = {"format": FORMAT, "version": FORMAT_VERSION, "settings": settings, "pairs": writer.records}
-        write_bytes(draft / MANIFEST, json.dumps(manifest, indent=1).encode())
-
-
-def unique_stems(paths: list[Path]) -> list[str]:
-    """The files' stems, numbered where two would clash, even on a disk that ignores case."""
-    taken: set[str] = set()
-    stems = []
-    for path in paths:
-        stem, number = path.stem, 1
-        while stem.casefold() in taken:
-            number += 1
-            stem = f"{path.stem}-{number}"
-        taken.add(stem.casefold())
-        stems.append(stem)
-    return stems

@@ -90,12 +90,12 @@ def find_motions(frames: list[np.ndarray]) -> tuple[list[Motion], list[bool]]:
     return motions, measured
 
 
-def to_middle(picture: np.ndarray, motion: Motion) -> np.ndarray:
-    return _warp(picture, motion, cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP)
+def to_middle(picture: np.ndarray, motion: Motion, interpolation: int = cv2.INTER_LANCZOS4) -> np.ndarray:
+    return _warp(picture, motion, interpolation | cv2.WARP_INVERSE_MAP)
 
 
-def from_middle(picture: np.ndarray, motion: Motion) -> np.ndarray:
-    return _warp(picture, motion, cv2.INTER_LANCZOS4)
+def from_middle(picture: np.ndarray, motion: Motion, interpolation: int = cv2.INTER_LANCZOS4) -> np.ndarray:
+    return _warp(picture, motion, interpolation)
 
 
 def _warp(picture: np.ndarray, motion: Motion, flags: int) -> np.ndarray:
