@@ -41,7 +41,7 @@ def world(cli, photos):
     write_rgb(Path("why/kernels.png"), photo(16, 16))
     write_rgb(Path("tool/0.png"), photo(64, 80))
     Path("run").mkdir()
-    for name in ("run/best.safetensors", "weights.png"):
+    for name in ("run/best.safetensors", "weights.png", "mine.onnx"):
         shutil.copy(REGISTRY["rcdnet"].shipped_weights, name)
     Path("run/recipe.toml").write_text("steps = 1")
     Path("here").symlink_to(".")
@@ -62,6 +62,7 @@ def world(cli, photos):
         (f"{SNOW} photos/0.png out.png --compare", "soft.png"),
         ("restore --model weights.png photos/0.png", "weights.png"),
         ("restore --model rcdnet why/kernels.png out.png --explain", "why"),
+        ("export --model mine.onnx", "mine.onnx"),
         ("build-gt clip.mkv --video", "clip.mkv"),
         ("build-gt clip.mkv --out", "clip.mkv"),
         ("synth --kind snow photos", "photos"),
@@ -95,6 +96,7 @@ def test_no_spelling_of_an_input_is_taken_as_an_output(cli, world, line, name, s
         (f"{SNOW} photos", "tool"),
         (f"{SNOW} photos/0.png out.png --compare", "tool/0.png"),
         ("restore --model rcdnet photos/0.png out.png --explain", "why"),
+        ("export --model sgan", "mine.onnx"),
         ("build-gt clip.mkv --video", "tool/0.png"),
         ("build-gt clip.mkv --out", "pairs"),
         ("synth --kind snow photos", "pairs"),

@@ -2,12 +2,12 @@
 
 import re
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.media.files import IMAGE_FORMATS, MEDIA_SUFFIXES, VIDEO_SUFFIXES
+from derain_cli.media.files import IMAGE_FORMATS, MEDIA_SUFFIXES
 
 
 class Found(NamedTuple):
@@ -58,30 +58,12 @@ def _may_be_folder(path: Path) -> bool:
     return False
 
 
-def _files_in(folder: Path, suffixes: Collection[str], enter: Callable[[Path], bool]) -> list[Path]:
+def photos_in(folder: Path, enter: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
     """A data set with a part missing would give a wrong result, so here a part that cannot be read is an error."""
-    wanted = [found for found in walk(folder, enter) if found.is_folder or found.path.suffix.lower() in suffixes]
+    wanted = [found for found in walk(folder, enter) if found.is_folder or found.path.suffix.lower() in IMAGE_FORMATS]
     if problem := next((found.problem for found in wanted if found.problem), None):
         raise WeatherfixError(problem)
     return [found.path for found in wanted]
-
-
-def photos_in(folder: Path, enter: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
-    return _files_in(folder, IMAGE_FORMATS, enter)
-
-
-def list_clips(source: Path) -> list[Path]:
-    """One video, or a folder's videos and its subfolders of frames, of which it must hold some."""
-    if source.is_file():
-        return [source]
-    frames = _files_in(source, IMAGE_FORMATS, lambda folder: folder.parent == source)
-    clips = [
-        *_files_in(source, VIDEO_SUFFIXES, lambda folder: False),
-        *sorted({path.parent for path in frames} - {source}),
-    ]
-    if not clips:
-        raise WeatherfixError(f"{source}: holds no videos, and no subfolders of frames")
-    return clips
 
 
 def list_photos(source: Path, enter: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
@@ -92,10 +74,11 @@ def list_photos(source: Path, enter: Callable[[Path], bool] = lambda folder: Fal
     return photos
 
 
+def natural_order(path: Path) -> list[str | int]:
+    """A sorting key by which 2.jpg comes before 10.jpg."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
+
+
 def list_sequence(folder: Path) -> list[Path]:
-    """A folder's photos as the frames of a clip, in natural order: 2.jpg comes before 10.jpg."""
-
-    def natural(path: Path) -> list[str | int]:
-        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
-
-    return sorted(list_photos(folder), key=natural)
+    """A folder's photos as the frames of a clip."""
+    return sorted(list_photos(folder), key=natural_order)

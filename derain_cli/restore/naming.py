@@ -17,7 +17,7 @@ from derain_cli.media.files import (
     why_unsupported,
 )
 from derain_cli.media.guard import real_location
-from derain_cli.media.listing import Found, examine, list_sequence, walk
+from derain_cli.media.listing import Found, examine, natural_order, walk
 from derain_cli.media.streams import StandardInput
 
 STREAM = Path("-")
@@ -105,12 +105,7 @@ def in_sequences(found: list[Route | DeadEnd], sources: list[Path]) -> list[Rout
 
 
 def _in_order(photos: list[Route]) -> list[Route]:
-    by_source = {photo.source: photo for photo in photos}
-    try:
-        order = list_sequence(photos[0].source.parent)
-    except WeatherfixError:  # at a broken link, say, which has a dead end of its own; the others are numbered alike
-        order = sorted(by_source, key=lambda path: (len(path.stem), path.name))
-    return [by_source[path] for path in order if path in by_source]
+    return sorted(photos, key=lambda photo: natural_order(photo.source))
 
 
 def _is_video(source: Path, stdin: StandardInput | None) -> bool:

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from derain_cli.errors import WeatherfixError
+from derain_cli.media.clip_listing import find_clips
 from derain_cli.media.images import read_rgb
-from derain_cli.media.listing import list_clips, list_photos
+from derain_cli.media.listing import list_photos
 from derain_cli.media.pairs import Pair, files_of, find_pairs, is_pair_folder
 from derain_cli.media.pixels import shrink_to
 from derain_cli.training.clips import read_clean_clip, read_weather_clip
@@ -80,8 +81,9 @@ def source_files(data: Data) -> list[Path]:
     """All that a run reads of its data, with the folders that it was found in."""
     files = [path for folder in data.clean for path in (folder, *_clean_photos(folder))]
     files += [path for folder in data.layers for path in (folder, *list_photos(folder))]
-    for folder in (*data.clips, *data.weather_clips):
-        files += [folder, *(path for clip in list_clips(folder) for path in (clip, *list_photos(clip)))]
+    for source in (*data.clips, *data.weather_clips):
+        clips = find_clips(source, sequence=True)
+        files += [source, *clips, *(frame for clip in clips if clip.is_dir() for frame in list_photos(clip))]
     for folder, targets in [*((folder, data.targets) for folder in data.pairs), (data.val, data.val_targets)]:
         files += files_of(folder, find_pairs(folder, targets, data.side_by_side)) if folder else []
     return files
@@ -108,8 +110,8 @@ def load_sources(data: Data) -> tuple[Sources, Sources | None]:
     lists: list[list[Any]] = [
         [path for folder in data.clean for path in _clean_photos(folder)],
         [pair for folder in data.pairs for pair in find_pairs(folder, data.targets, data.side_by_side)],
-        [path for folder in data.clips for path in list_clips(folder)],
-        [path for folder in data.weather_clips for path in list_clips(folder)],
+        [path for folder in data.clips for path in find_clips(folder, sequence=True)],
+        [path for folder in data.weather_clips for path in find_clips(folder, sequence=True)],
     ]
     layers = [path for folder in data.layers for path in list_photos(folder)]
     if data.val:
