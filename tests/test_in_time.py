@@ -82,9 +82,11 @@ def test_what_moves_but_is_not_weather_survives_in_every_frame(snow, paint, spee
     scenes = [scene.copy() for scene in empty]
     for time, scene in enumerate(scenes):
         paint(scene, time)
-    for restored, scene, behind in zip(snow.stream(in_weather(scenes)), scenes, empty, strict=True):
-        mark, left = (np.subtract(picture, behind, dtype=float) for picture in (scene, restored))
-        assert (mark * left).sum() / (mark * mark).sum() > 0.7  # the share of its contrast
+    frames = in_weather(scenes)
+    for *pictures, behind in zip(scenes, frames, snow.stream(frames), empty, strict=True):
+        mark, *others = (np.subtract(picture, behind, dtype=float) for picture in pictures)
+        seen, kept = ((mark * other).sum() / (mark * mark).sum() for other in others)  # shares of its contrast
+        assert kept > 0.85 * min(1, seen)  # a flake may hide a part
 
 
 @pytest.mark.parametrize("which", range(3))

@@ -106,7 +106,9 @@ def export_graph(model: Model, calibration: Sequence[np.ndarray] = ()) -> bytes:
         graph = program.model_proto
         _forget_origins(graph.graph)
         if calibration:
-            graph = quantise(graph, [{name: graph_input(sample, spec)} for sample in calibration])
+            feeds = [{name: graph_input(sample, spec)} for sample in calibration]
+            # Clipping more would cut the rounding noise further, but heavy rain needs the whole range.
+            graph = quantise(graph, feeds, clip_only_hidden=spec.kind != "snow")
     record = {"precision": "int8" if calibration else "float32", "source_sha256": model.checksum, **asdict(spec)}
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **record})})
     # Joined protobuf messages merge, and this way the checksum is last.

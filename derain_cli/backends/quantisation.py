@@ -40,6 +40,17 @@ def _inner_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return nodes
 
 
+def _clippable(graph: onnx.GraphProto, nodes: list[onnx.NodeProto], only_hidden: bool) -> list[str]:
+    """Hidden features are those that are not of a stem, a residual sum or a head."""
+    filters = {tensor.name: tensor.dims for tensor in graph.initializer}
+    computed = [node for node in nodes if node.op_type in ("Conv", "Add", "Relu", "Concat")]
+
+    def is_hidden(node: onnx.NodeProto) -> bool:
+        return min(filters[node.input[1]][:2]) > 16 if node.op_type == "Conv" else node.op_type != "Add"
+
+    return [node.output[0] for node in computed if is_hidden(node) or not only_hidden]
+
+
 def _least_error_range(values: np.ndarray) -> tuple[float, float]:
     """Clipping a few outliers leaves finer steps for all the rest."""
     rounded, shares = np.count_nonzero(values) / values.size, np.geomspace(1, 0.1, 24)
@@ -64,12 +75,11 @@ def _ranges(model: onnx.ModelProto, names: list[str], feeds: list[Feed]) -> dict
     return {name: _least_error_range(np.concatenate(parts)) for name, parts in seen.items()}
 
 
-def quantise(model: onnx.ModelProto, feeds: list[Feed]) -> onnx.ModelProto:
+def quantise(model: onnx.ModelProto, feeds: list[Feed], clip_only_hidden: bool) -> onnx.ModelProto:
     nodes = _inner_nodes(model.graph)
-    computed = [node.output[0] for node in nodes if node.op_type in ("Conv", "Add", "Relu", "Concat")]
     overrides = {
         name: [{"rmin": np.float32(low), "rmax": np.float32(high)}]
-        for name, (low, high) in _ranges(model, computed, feeds).items()
+        for name, (low, high) in _ranges(model, _clippable(model.graph, nodes, clip_only_hidden), feeds).items()
     }
     with tempfile.TemporaryDirectory() as scratch:
         quantize_static(

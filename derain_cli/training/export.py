@@ -3,6 +3,7 @@
 from pathlib import Path
 from pkgutil import resolve_name
 
+import cv2
 import numpy as np
 
 from derain_cli.backends.export import export_graph
@@ -40,4 +41,9 @@ def export(
 def _calibration(model: Model, data: Data) -> list[np.ndarray]:
     recipe = Recipe(model=model.architecture, data=data)
     samples: Samples = resolve_name(REGISTRY[model.architecture].samples)(photo_sources(data), recipe, model.kind, 0)
-    return [np.ascontiguousarray(sample[..., : -samples.TARGET_CHANNELS]) for sample in samples[0]]
+    inputs, targets = (list(side.copy()) for side in np.split(samples[0], [-samples.TARGET_CHANNELS], axis=3))
+    if not model.spec.uses_time:  # what the ranges miss is clipped, so a third get weather three times as strong
+        inputs[::3] = [
+            cv2.addWeighted(rgb, 3, target, -2, 0) for rgb, target in zip(inputs[::3], targets[::3], strict=True)
+        ]
+    return inputs
