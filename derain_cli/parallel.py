@@ -1,5 +1,6 @@
 """Overlapping work on threads, and this process's place under torchrun."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -33,11 +34,16 @@ def core_count() -> int:
     return max(1, allowed // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
+def own_cores() -> int:
+    """This thread's share of them. Under `map_ahead`, a core with a picture to itself never waits for another."""
+    return math.ceil(core_count() / getattr(_worker, "peers", 1))
+
+
 def map_ahead(function: Callable[[T], R], items: Iterable[T], workers: int = 2) -> Iterator[R]:
     """Like `map`, on threads. It runs only a little ahead of its reader, so memory stays flat."""
     pending: deque[Future[R]] = deque()
     abandoned = threading.Event()
-    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
+    pool = ThreadPoolExecutor(workers, initializer=lambda: vars(_worker).update(abandoned=abandoned, peers=workers))
     try:
         for item in items:
             pending.append(pool.submit(function, item))

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from derain_cli.backends.backend import Backend, NotFinite
 from derain_cli.media.pixels import from_float, peak_of
 from derain_cli.models.description import parse_metadata, reading
 from derain_cli.models.spec import Spec
-from derain_cli.parallel import core_count
+from derain_cli.parallel import own_cores
 
 PICTURE_TILE, BLOCKS_TILE = 1440, 720  # each is a whole 1080p frame
 UNSEALED = b"0" * 64
@@ -27,7 +28,7 @@ def sealed(graph: bytes) -> bytes:
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = core_count()
+    options.intra_op_num_threads = own_cores()
     options.log_severity_level = 4  # failures reach us as exceptions
     options.enable_mem_pattern = False  # it would keep a plan for every size of picture
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores also decode and encode
@@ -50,19 +51,27 @@ class OnnxBackend(Backend):
             graph = path.read_bytes()
             if graph != sealed(graph[: -len(UNSEALED)] + UNSEALED):
                 raise ValueError("the checksum does not match")
-            self.session = open_session(graph)
-            record = parse_metadata(path, self.session.get_modelmeta().custom_metadata_map)
+            self.graph, self.opening = graph, threading.Lock()
+            self.sessions: dict[int, onnxruntime.InferenceSession] = {}
+            record = parse_metadata(path, self._session().get_modelmeta().custom_metadata_map)
             self.precision, self.source_checksum = record.pop("precision"), record.pop("source_sha256")
             self.spec = Spec(**record)
         self.name = f"ONNX Runtime, {self.precision}, cpu"
         self.tile = BLOCKS_TILE if self.spec.uses_time else PICTURE_TILE
-        self.input_name = self.session.get_inputs()[0].name
+        self.input_name = self._session().get_inputs()[0].name
+
+    def _session(self) -> onnxruntime.InferenceSession:
+        """A session's count of threads is fixed, so there is one for each share of the cores."""
+        with self.opening:
+            if (cores := own_cores()) not in self.sessions:
+                self.sessions[cores] = open_session(self.graph)
+            return self.sessions[cores]
 
     def __call__(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self._run(tile) for tile in tiles]  # batches only push a CPU out of its cache
 
     def _run(self, tile: np.ndarray) -> np.ndarray:
-        ((restored,),) = self.session.run(None, {self.input_name: graph_input(tile, self.spec)})
+        ((restored,),) = self._session().run(None, {self.input_name: graph_input(tile, self.spec)})
         if not math.isfinite(cv2.sumElems(restored.reshape(-1, restored.shape[-1]))[0]):
             raise NotFinite(self.spec.architecture)
         if tile.dtype == np.uint8:

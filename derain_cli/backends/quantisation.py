@@ -32,7 +32,7 @@ def _inner_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     for node in graph.node:
         data = node.input if node.op_type in ("Add", "Concat") else node.input[:1]
         wide = node.op_type == "Conv" and filters.get(node.input[1], [0])[0] >= 16
-        if node.op_type == "MatMul" and node.input[0] in made:  # a head, whose result is not rounded
+        if node.op_type == "Gemm" and node.input[0] in made:  # a head, whose result is not rounded
             nodes.append(node)
         elif wide or (node.op_type in BETWEEN_CONVOLUTIONS and made.issuperset(data)):
             nodes.append(node)
@@ -87,7 +87,7 @@ def quantise(model: onnx.ModelProto, feeds: list[Feed], clip_only_hidden: bool) 
             Path(scratch, "int8.onnx"),
             _Feeds(feeds),
             nodes_to_quantize=[node.name for node in nodes],
-            extra_options={"TensorQuantOverrides": overrides, "OpTypesToExcludeOutputQuantization": ["MatMul"]},
+            extra_options={"TensorQuantOverrides": overrides, "OpTypesToExcludeOutputQuantization": ["Gemm"]},
             per_channel=True,
             reduce_range=True,  # 7-bit weights, since AVX2's sums of 8-bit products saturate
             activation_type=QuantType.QUInt8,

@@ -1,3 +1,4 @@
+import os
 from collections import Counter
 from contextlib import closing
 from dataclasses import asdict
@@ -47,6 +48,7 @@ def restore(
     choose_model(kind, model)  # a wrong choice is refused before stdin is touched
     if json and Path(destination) == STREAM:
         raise UsageError("--json and a photo or video cannot share stdout; write that to a file")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # pictures share the cores, and its idle threads would spin
     rank, _, processes = placement()
     jobs = plan_jobs(
         sources,

@@ -23,6 +23,7 @@ BACKGROUND_PAST, BACKGROUND_FUTURE = (-2, -4, -6, -9, -12, -16, -20, -24), (2, 4
 FRAMES_BEFORE, FRAMES_AFTER = -BACKGROUND_PAST[-1] - GROUP // 2, BACKGROUND_FUTURE[-1] - GROUP // 2 + 1  # of a group
 NO_DIFFERENCE = 192  # not 128, since what lies behind weather is far oftener darker than brighter
 MISSING = 255
+LARGE_PLANES = 2_500_000  # bytes; 1080p has 3.1 million
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,12 @@ class Group:
         return moved
 
     def _from_other_frames(self, index: int) -> list[np.ndarray]:
-        frame, others = self.view(index), map(self.view, neighbours_of(index, self.shot))
-        followed = [pull_back_planes(other.planes, find_flow(frame.guide, other.guide)) for other in others]
+        frame, followed = self.view(index), []
+        for number in neighbours_of(index, self.shot):
+            other = self.view(number)
+            # In a large picture, far frames get a coarser flow, which takes a quarter of the time.
+            coarse = abs(number - index) > 1 and frame.planes.size > LARGE_PLANES
+            followed.append(pull_back_planes(other.planes, find_flow(frame.guide, other.guide, int(coarse))))
         if not followed:
             return []
         median, motion = temporal_median([frame.planes, *followed]), self.motions[index]

@@ -6,6 +6,7 @@ import numpy as np
 from derain_cli.media.pixels import peak_of, to_uint8
 
 BLOCK_CHANNELS = 6  # a 2×2 block of pixels: four lumas in reading order, Cr and Cb
+BAND_ROWS = 16  # merging passes over its output many times, which is quick only in the cache
 CHROMA_TO_RGB = np.array([[1.403, 0], [-0.714, -0.344], [0, 1.773]])
 
 
@@ -34,7 +35,11 @@ def to_blocks(pictures: list[np.ndarray]) -> np.ndarray:
     """Planes of several pictures as one array of (height / 2, width / 2, 6 × pictures)."""
     pairs = [planes.view(np.uint16) for planes in pictures]  # neighbouring bytes travel together
     rows = len(pairs[0]) * 2 // 3
-    return cv2.merge([part for both in pairs for part in (both[:rows:2], both[1:rows:2], both[rows:])]).view(np.uint8)
+    parts = [part for both in pairs for part in (both[:rows:2], both[1:rows:2], both[rows:])]
+    blocks = np.empty((*parts[0].shape, len(parts)), np.uint16)
+    for top in range(0, len(blocks), BAND_ROWS):
+        cv2.merge([part[top : top + BAND_ROWS] for part in parts], blocks[top : top + BAND_ROWS])
+    return blocks.view(np.uint8)
 
 
 def from_blocks(blocks: np.ndarray) -> np.ndarray:

@@ -64,13 +64,14 @@ class Temporal(Network):
 
     def change(self, levels: Tensor) -> Tensor:
         """What to add to the frame, from blocks less `NO_DIFFERENCE` in `LEVELS_PER_UNIT`. Channels come last."""
-        features = self._features(levels.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        features = self._features(levels.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(0, 2)
         # The frame's own channels get a share of nothing, which is quicker than cutting them off.
         weight = functional.pad(self.shares.weight, (0, 0, BLOCK_CHANNELS, 0))
         shares = functional.linear(features, weight, functional.pad(self.shares.bias, (BLOCK_CHANNELS, 0)))
         rest, gate = self.rest(features).float(), self.gate(features).float()
         with torch.autocast(levels.device.type, enabled=False):
-            return ((shares * levels) @ self.summing + rest * (LEVELS_PER_UNIT / 255)) * gate.sigmoid()
+            change = torch.addmm(rest, shares * levels.flatten(0, 2), self.summing, beta=LEVELS_PER_UNIT / 255)
+            return (change * gate.sigmoid()).view(*levels.shape[:3], BLOCK_CHANNELS)
 
     def forward(self, blocks: Tensor) -> Tensor:
         levels = (blocks.permute(0, 2, 3, 1) * 255 - NO_DIFFERENCE) / LEVELS_PER_UNIT

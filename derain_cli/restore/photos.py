@@ -82,4 +82,6 @@ def restore_photos(
     def restore(job: Job | DeadEnd) -> Outcome:
         return outcome_of(job) if isinstance(job, DeadEnd) else Photo(job).restore(restorer, explainer)
 
-    return map_ahead(restore, jobs, pictures_at_once())
+    listed = list(jobs)
+    to_run = sum(isinstance(job, Job) and not job.skip for job in listed)  # one new photo among old ones has every core
+    return map_ahead(restore, listed, max(1, min(to_run, pictures_at_once())))

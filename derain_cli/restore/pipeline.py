@@ -35,7 +35,7 @@ class Pipeline:
         """Restore consecutive frames, a few behind their source."""
         if self.spec.uses_time:
             photo_model = for_lone_frames.pictures if for_lone_frames else None
-            yield from restore_in_time(frames, self.tiled, photo_model, pictures_at_once())
+            yield from restore_in_time(frames, self.tiled, photo_model, min(MOST_AT_ONCE, core_count()))
             return
         for (height, width, _), alike in groupby(frames, np.shape):
             batches = chunks(alike, max(1, self.tiled.batch_pixels // (height * width)))
