@@ -103,7 +103,7 @@ def large() -> None:
 
 
 def many() -> None:
-    for count in (500, 2000):
+    for count in (200, 1000):
         write_jpegs(f"in{count}", count, 240, 320)
         cost = weatherfix(f"restore --kind snow in{count} out{count}")
         row(f"{count} JPEGs of 320×240", cost, f"{1000 * cost.seconds / count:.1f} ms a file")
@@ -125,10 +125,10 @@ def train() -> None:
     write_jpegs("photos", 20, 480, 640)
     row("`synth`, 20 photos of 0.3 MP", weatherfix("synth --kind snow photos pairs"))
     row("`eval`, those pairs, sgan", weatherfix("eval pairs --kind snow"))
-    weatherfix("train sgan --clean photos --steps 1500 --out run")
+    weatherfix("train sgan --clean photos --steps 500 --out run")
     last = json.loads(Path("run/log.jsonl").read_text().splitlines()[-1])
     waiting = f"{last['data_seconds'] / last['seconds']:.0%} waiting for data"
-    row("`train sgan`, 1,500 steps", f"{last['step'] / last['seconds']:.1f} steps/s", waiting)
+    row("`train sgan`, 500 steps", f"{last['step'] / last['seconds']:.1f} steps/s", waiting)
 
 
 def build_gt() -> None:

@@ -23,6 +23,13 @@ def test_batched_frames_match_the_cpu(name):
         assert cv2.PSNR(restored, exact(rgb)) >= 50
 
 
+def test_a_clip_matches_the_cpu():
+    frames = [weathered(photo(300, 410), seed=seed) for seed in range(8)]
+    exact = Restorer("snow", device="cpu", precision="float32").stream(frames)
+    for expected, restored in zip(exact, Restorer("snow", device="cuda").stream(frames), strict=True):
+        assert cv2.PSNR(restored, expected) >= 50
+
+
 def test_pictures_restored_at_once_stay_apart(cli, tmp_path):
     for seed in range(16):
         write_rgb(tmp_path / f"in/{seed}.png", weathered(photo(200, 300, seed), seed=seed))

@@ -12,8 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from derain_cli import Restorer, psnr
+from derain_cli.media.clips import open_clip
 from derain_cli.media.images import write_rgb
 from derain_cli.media.pixels import peak_of, to_uint8
+from derain_cli.models.description import describe_model
+from derain_cli.motion.candidates import FRAMES_AFTER, FRAMES_BEFORE, GROUP
 from derain_cli.motion.planes import changed_like, from_blocks, mirrored_channels, to_blocks, to_planes
 from derain_cli.networks.weights import load_model
 from derain_cli.restore.pipeline import pictures_at_once
@@ -138,6 +141,17 @@ def test_any_clip_comes_back_in_kind(snow, height, width, count, dtype):
     frames = [(frame[:height, :width] * (peak_of(dtype) / 255)).astype(dtype) for frame in in_weather(pan(count))]
     restored = list(snow.stream(frames))
     assert [(rgb.shape, rgb.dtype) for rgb in restored] == [(rgb.shape, rgb.dtype) for rgb in frames]
+
+
+def test_the_spec_states_how_far_the_pipeline_looks():
+    spec = describe_model("temporal").spec
+    assert (spec.frames_before, spec.frames_after) == (FRAMES_BEFORE + GROUP - 1, FRAMES_AFTER + GROUP - 1)
+
+
+def test_rain_before_a_shaking_camera_goes(data):
+    folder = data / "video/test/NTURain-a1"
+    frames, scenes = (list(open_clip(folder / side).pictures()) for side in ("input", "target"))
+    assert scores(Restorer("rain").stream(frames), scenes).mean() >= 37
 
 
 def test_depths_backends_and_tiles_agree(snow):

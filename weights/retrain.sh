@@ -1,6 +1,6 @@
 #!/bin/sh
 # Remake one shipped file under runs/. Run it in a folder that holds data/, as MODEL_CARD.md describes.
-# Usage: retrain.sh sgan|rgan|rcdnet|niqe [options for weatherfix train]
+# Usage: retrain.sh sgan|rgan|rcdnet|temporal|niqe [options for weatherfix train]
 # Run it again to go on after a stop.
 set -eu
 name=$1
@@ -20,7 +20,7 @@ PYTHON
 fi
 
 for kind in snow rain; do
-    [ -d "pairs/$kind" ] || weatherfix build-gt data/$kind/train/clips/*.mp4 --count 10 --out "pairs/$kind"
+    [ "$name" = temporal ] || [ -d "pairs/$kind" ] || weatherfix build-gt data/$kind/train/clips/*.mp4 --count 10 --out "pairs/$kind"
 done
 # Each run starts from the weights of the one before.
 for run in "$name-first" "$name-second" "$name-third" "$name-fourth" "$name"; do
