@@ -48,7 +48,7 @@ def time_of(packet: av.Packet) -> Fraction:
 
 
 def decode_strictly(track: av.VideoStream) -> None:
-    track.thread_type = "AUTO"
+    track.codec_context.thread_count = 1  # with more, FFmpeg drops the errors of the last frames
     track.codec_context.options = {"err_detect": "crccheck+explode"}
 
 
