@@ -11,7 +11,6 @@ from derain_cli.models.spec import Spec
 
 class Backend(ABC):
     spec: Spec
-    name: str  # the runtime, precision and device
     tile: int  # the side of the tiles that suit it
     batch = 0  # whole tiles that it would take at once
 

@@ -56,7 +56,6 @@ class OnnxBackend(Backend):
             record = parse_metadata(path, self._session().get_modelmeta().custom_metadata_map)
             self.precision, self.source_checksum = record.pop("precision"), record.pop("source_sha256")
             self.spec = Spec(**record)
-        self.name = f"ONNX Runtime, {self.precision}, cpu"
         self.tile = BLOCKS_TILE if self.spec.uses_time else PICTURE_TILE
         self.input_name = self._session().get_inputs()[0].name
 

@@ -26,7 +26,6 @@ class TorchBackend(Backend):
         move_network(network, device)
         self.network = AnySize(network, spec.size_multiple)
         self.spec, self.device, self.dtype = spec, device, dtype
-        self.name = f"torch, {str(dtype).removeprefix('torch.')}, {device}"
         side = GPU_TILE if device.type != "cpu" else CPU_FLOAT32_TILE if dtype == torch.float32 else CPU_TILE
         self.tile = side // 2 if spec.uses_time else side
         self.batch = CUDA_BATCH if device.type == "cuda" else 0  # batches only push a CPU out of its cache

@@ -96,7 +96,8 @@ def restore_in_time(
         if photo_model and len(group.shot) == 1:
             return photo_model(moment.frames)
         (blocks,) = network([group.blocks(index)])
-        return [changed_like(rgb, moment.view.planes, from_blocks(blocks)) for rgb in moment.frames]
+        planes = from_blocks(blocks)
+        return [changed_like(rgb, moment.view.planes, planes) for rgb in moment.frames]
 
     shots = groupby(_in_shots(_moments(frames)), lambda moment: moment.shot)
     jobs = chain.from_iterable(_in_groups(shot) for _, shot in shots)

@@ -23,7 +23,7 @@ class Pipeline:
     """Pictures are contiguous RGB arrays. Several threads may share one pipeline."""
 
     def __init__(self, backend: Backend, tile: int | None = None) -> None:
-        self.backend, self.spec, self.tiled = backend, backend.spec, Tiler(backend, tile)
+        self.spec, self.tiled = backend.spec, Tiler(backend, tile)
 
     def pictures(self, pictures: list[np.ndarray]) -> list[np.ndarray]:
         """Restore pictures of one size, each on its own."""

@@ -1,7 +1,6 @@
 """The Python entry point."""
 
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from derain_cli.backends.choice import is_export, open_backend, settle_device
 from derain_cli.errors import UsageError
+from derain_cli.media.clips import with_results
 from derain_cli.models.registry import DEFAULT_VIDEO_MODEL, choose_model
 from derain_cli.options import Kind, Precision
 from derain_cli.restore.inputs import Wrap, is_tensor, unwrap
@@ -86,17 +86,15 @@ class Restorer:
 
         Unless `model` names another, the model is the one that uses time.
         """
-        waiting: deque[tuple[np.ndarray, Wrap]] = deque()
-
-        def originals() -> Iterator[np.ndarray]:
-            for frame in frames:
-                rgb, wrap = unwrap(frame)
-                waiting.append((rgb.copy(), wrap))  # cameras and decoders reuse their buffers
-                yield waiting[-1][0]
-
         pipeline, for_lone_frames = self._for_clips
-        for restored in pipeline.clip(originals(), for_lone_frames) if self.strength else originals():
-            yield self._blended(*waiting.popleft(), restored)
+
+        def restore(unwrapped: Iterator[tuple[np.ndarray, Wrap]]) -> Iterator[np.ndarray]:
+            originals = (rgb for rgb, _ in unwrapped)
+            return pipeline.clip(originals, for_lone_frames) if self.strength else originals
+
+        copies = ((rgb.copy(), wrap) for rgb, wrap in map(unwrap, frames))  # cameras and decoders reuse their buffers
+        for before, after in with_results(restore, copies):
+            yield self._blended(*before, after)
 
     def _blended(self, original: np.ndarray, wrap: Wrap, restored: np.ndarray) -> Any:
         if self.strength < 1:
