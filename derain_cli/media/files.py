@@ -14,6 +14,7 @@ IMAGE_FORMATS = {
     ".png": "PNG",
     ".webp": "WEBP",
     ".avif": "AVIF",
+    ".jxl": "JPEG XL",
     ".bmp": "BMP",
     ".gif": "GIF",
 }
@@ -34,7 +35,7 @@ RAW_SUFFIXES = {
     *(".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
 }
 FOREIGN_SUFFIXES = {
-    *(".dds", ".dpx", ".exr", ".hdr", ".j2k", ".jp2", ".jxl", ".jxr", ".pbm", ".pcx", ".pgm", ".pnm", ".ppm", ".psb"),
+    *(".dds", ".dpx", ".exr", ".hdr", ".j2k", ".jp2", ".jxr", ".pbm", ".pcx", ".pgm", ".pnm", ".ppm", ".psb"),
     *(".psd", ".qoi", ".tga", ".xcf", ".264", ".265", ".3g2", ".asf", ".braw", ".crm", ".dav", ".divx", ".dv", ".f4v"),
     *(".h264", ".h265", ".hevc", ".insv", ".m2t", ".m2v", ".mjpeg", ".mjpg", ".r3d", ".rm", ".rmvb", ".vob", ".y4m"),
 }
