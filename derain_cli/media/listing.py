@@ -3,11 +3,14 @@
 import re
 import stat
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.files import IMAGE_FORMATS, MEDIA_SUFFIXES
+
+REPORT_PICTURES = "weatherfix-report-*.jpg"
 
 
 class Found(NamedTuple):
@@ -35,10 +38,10 @@ def _unreadable(path: Path, error: OSError, is_folder: bool = False) -> Found:
 def walk(folder: Path, enter: Callable[[Path], bool]) -> Iterator[Found]:
     """The folder's files in order, and whatever could be a photo, a video or a folder but cannot be read.
 
-    Hidden names and links to folders are passed over. `enter` chooses among the subfolders.
+    Hidden names, a report's pictures and links to folders are passed over. `enter` chooses among the subfolders.
     """
     try:
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        paths = sorted(path for path in folder.iterdir() if not _is_passed_over(path.name))
     except OSError as error:
         yield _unreadable(folder, error, is_folder=True)
         return
@@ -48,6 +51,10 @@ def walk(folder: Path, enter: Callable[[Path], bool]) -> Iterator[Found]:
                 yield from walk(found.path, enter)
         elif not found.problem or found.path.suffix.lower() in MEDIA_SUFFIXES or _may_be_folder(found.path):
             yield found
+
+
+def _is_passed_over(name: str) -> bool:
+    return name.startswith(".") or fnmatchcase(name, REPORT_PICTURES)
 
 
 def _may_be_folder(path: Path) -> bool:
