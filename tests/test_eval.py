@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import cv2
@@ -14,7 +15,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from derain_cli.evaluation.niqe import OUR_PARAMETERS, Niqe
 from derain_cli.evaluation.scoring import Protocol, Scorer
-from derain_cli.media.images import write_rgb
+from derain_cli.media.images import read_rgb, write_rgb
 
 
 def records(finished):
@@ -52,6 +53,11 @@ def write_offset_pair(number, input_name, target_name):
         ("d/rainy/rain-{:03d}.png", "d/norain-{:03d}.png", "d"),
         ("d/rainy_image/{}_3.png", "d/ground_truth/{}.png", "d"),
         ("a/{}.png", "b/{}.png", "a --targets b"),
+        ("d/rain/{:03d}.png", "d/gt/{:03d}gt.png", "d"),
+        ("d/in/im_{:04d}_s80_a04.png", "d/gt/im_{:04d}.png", "d"),
+        ("d/input/{}.png", "d/gt/{}.png", "d"),
+        ("d/scene{0}/Pier_{0}-R-007.png", "d/scene{0}/Pier_{0}-C-000.png", "d"),
+        ("d/Pier-R-{:03d}.png", "d/Pier-C-{:03d}.png", "d"),
     ],
 )
 def test_data_sets_pair_by_name(cli, input_name, target_name, line):
@@ -103,8 +109,40 @@ def test_reports_put_the_worst_first_and_keep_names_as_text(cli):
         assert [row["image"] for row in csv.DictReader(file)][3:] == ["'=1+1.png"] * 3
     page = Path("page.html").read_text()
     assert "<img src=x" not in page
-    assert page.split("<figcaption>")[1].startswith("&lt;img src=x onerror=alert(1)&gt;.png, tool/: psnr worse")
+    assert page.split("<h3>")[1].startswith("&lt;img src=x onerror=alert(1)&gt;.png, tool/: psnr worse")
     cli("eval d --report page.html").assert_refused(1, "--overwrite")
+
+
+def test_the_report_is_one_file_with_the_30_that_gained_least(cli):
+    for number in range(1, 36):
+        write_offset_pair(number % 20 + 1, f"tool/{number}.png", f"d/target/{number}.png")
+        write_rgb(Path(f"d/input/{number}.png"), read_rgb(Path(f"d/target/{number}.png")) + np.uint8(9))
+    rows = records(cli("eval d --restored tool --report out/page.html --json"))
+    least = sorted(rows[1::2], key=lambda row: round(row["psnr"], 2))[:30]
+    scores = {row["image"]: row["psnr"] for row in rows[1::2]}
+    page = Path("out/page.html").read_text()
+    shown = [scores[name] for name in re.findall(r"<h3>(.*?),", page)]
+    assert shown == pytest.approx([row["psnr"] for row in least], abs=0.01)
+    assert {source[:5] for source in re.findall(r'src="(.*?)"', page)} == {"data:"}
+    assert list(Path("out").iterdir()) == [Path("out/page.html")]
+
+
+def test_without_targets_the_report_ranks_by_change_not_by_niqe(cli):
+    sharp = photo(200, 200) // 2
+    for name, result in (("blurred", cv2.GaussianBlur(sharp, (0, 0), 3)), ("brighter", sharp + np.uint8(40))):
+        write_rgb(Path(f"d/{name}.png"), sharp)
+        write_rgb(Path(f"tool/{name}.png"), result)
+    _, blurred, _, brighter = records(cli("eval d --restored tool --report page.html --json"))
+    assert blurred["niqe_weatherfix"] > brighter["niqe_weatherfix"]
+    page = Path("page.html").read_text()
+    assert page.split("<h3>")[1].startswith("brighter.png, tool/: mean change 40.00")
+    assert not re.search(r"\bwors[et] ", page, re.IGNORECASE)
+
+
+@pytest.mark.parametrize("option", ["--device cpu", "--precision float32"])
+def test_a_models_option_needs_a_model(cli, photos, option):
+    cli(f"eval photos --restored photos {option}").assert_refused(2, option.split()[0], "--model")
+    cli(f"eval photos --targets photos --kind snow {option}").assert_ok()
 
 
 def test_photos_without_targets_get_a_labelled_niqe(cli):

@@ -9,13 +9,14 @@ from statistics import fmean
 
 import numpy as np
 
-from derain_cli.errors import WeatherfixError
+from derain_cli.errors import UsageError, WeatherfixError
 from derain_cli.evaluation.metrics import Flicker
 from derain_cli.evaluation.results import INPUT, Evaluation, Row
 from derain_cli.evaluation.scoring import Scorer, Scores
 from derain_cli.media.clip_listing import clips_in, find_clips, require_a_sequence
 from derain_cli.media.clips import Clip, Tally, name_of, open_clip, require_same_size, with_results
-from derain_cli.media.pairs import files_of, find_sides, loose_targets, match_by_name
+from derain_cli.media.name_matching import match_by_name
+from derain_cli.media.pairs import files_of, find_sides, loose_targets, scene_pairs
 from derain_cli.restore.restorer import Restorer
 
 Results = Iterator[tuple[np.ndarray, np.ndarray]]  # each frame before and after
@@ -33,6 +34,8 @@ class ClipSet:
 
     def __init__(self, data: Path, targets: Path | None, finished: dict[str, Path], sequence: bool) -> None:
         inputs_at, targets_at = find_sides(data, targets)
+        if sequence and not targets_at and scene_pairs(data):
+            raise UsageError(f"{data}: holds its targets among its frames, so it is scored as photos; drop --sequence")
         inputs = find_clips(inputs_at, sequence)
 
         def partners(source: Path, role: str) -> list[Path]:
@@ -71,20 +74,20 @@ class ClipSet:
             for method in [INPUT, *restorers, *item.finished]:
                 started, pixels = time.perf_counter(), 0
                 frames = unprocessed if method == INPUT else []
-                worst: tuple[float, np.ndarray, np.ndarray, int] | None = None
+                shown: tuple[float, np.ndarray, np.ndarray, int] | None = None
                 for index, (before, after, scores) in enumerate(
                     tally.counted(_scored(item, method, restorers, scorer))
                 ):
                     frames.append(scores)
                     pixels += before.size // 3
-                    gain = scorer.gain(unprocessed[index], scores)
-                    if worst is None or gain < worst[0]:
-                        worst = gain, before, after, index
+                    concern = scorer.concern(unprocessed[index], scores, before, after)
+                    if shown is None or concern > shown[0]:
+                        shown = concern, before, after, index
                 seconds = time.perf_counter() - started if method in restorers else None
                 means = {metric: _mean(frames, metric) for metric in scorer.metrics}
                 into.rows.append(Row(name, method, means, pixels / 1e6, seconds, len(frames)))
-                if worst and method != INPUT:
-                    into.add_case(into.rows[-1], *worst)
+                if shown and method != INPUT:
+                    into.add_case(into.rows[-1], *shown)
 
 
 def _require_alike(clip: Clip, others: list[Clip]) -> None:

@@ -40,6 +40,9 @@ def evaluate(
     finished = {str(path) if path.is_file() else f"{path}/": path for path in restored}
     if len({INPUT, *models, *finished}) < 1 + len(models) + len(restored):
         raise UsageError("each --model and --restored may be given once")
+    for option, value in (("--device", device), ("--precision", precision)):
+        if value != "auto" and not (models or kind):
+            raise UsageError(f"{option} is for running a model; drop it, or give --model or --kind")
     of_clips = sequence or holds_clips(find_sides(data, targets)[0])
     if of_clips and side_by_side:
         raise UsageError(f"{data}: a clip's target must be a clip of its own; drop --side-by-side")
@@ -60,6 +63,8 @@ def evaluate(
     if of_clips and kind and DEFAULT_VIDEO_MODEL in restorers:
         described.append(f"{DEFAULT_VIDEO_MODEL} leaves frames without neighbours to {DEFAULT_MODELS[kind]}")
     title = f"{data}: {items.description}"
-    evaluation = Evaluation(title, "; ".join(described), scorer.metrics, csv=rows_file, report=page_file)
+    evaluation = Evaluation(
+        title, "; ".join(described), scorer.metrics, items.has_targets, csv=rows_file, report=page_file
+    )
     items.score(evaluation, scorer, restorers, progress)
     return evaluation

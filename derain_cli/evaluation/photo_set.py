@@ -12,7 +12,7 @@ from derain_cli.evaluation.scoring import Scorer
 from derain_cli.media.clip_listing import videos_left_out
 from derain_cli.media.images import read_rgb
 from derain_cli.media.listing import list_photos
-from derain_cli.media.pairs import Pair, detect_pairs, files_of, find_sides, match_by_name, read_same_size
+from derain_cli.media.pairs import Pair, detect_pairs, files_of, find_results, find_sides, read_same_size
 from derain_cli.options import SideBySide
 from derain_cli.parallel import map_ahead
 from derain_cli.restore.restorer import Restorer
@@ -28,22 +28,22 @@ class PhotoSet:
         if side_by_side and not pairs[0].side_by_side:
             raise UsageError(f"{data}: its targets are files of their own; drop --side-by-side")
         self.inputs = inputs = [pair.input for pair in pairs] or list_photos(data)
-        self.finished = {
-            method: match_by_name(inputs, list_photos(source), "restored file") for method, source in finished.items()
-        }
+        self.finished = {method: find_results(inputs, source) for method, source in finished.items()}
+        inputs_at = find_sides(data, targets)[0]
+        self.names = [path.name if path == inputs_at else path.relative_to(inputs_at).as_posix() for path in inputs]
         self.has_targets = bool(pairs)
         self.files = [*files_of(data, pairs), *inputs, *(path for paths in self.finished.values() for path in paths)]
         counted = f"{len(inputs)} pairs" if pairs else f"{len(inputs)} photos without targets"
-        self.description = counted + videos_left_out(find_sides(data, targets)[0])
+        self.description = counted + videos_left_out(inputs_at)
 
     def score(
         self, into: Evaluation, scorer: Scorer, restorers: dict[str, Restorer], progress: Callable[[int, int], None]
     ) -> None:
         items: Sequence[Pair | Path] = self.pairs or self.inputs
         for index, (picture, target) in enumerate(map_ahead(_read, items, workers=1)):
-            path, megapixels = self.inputs[index], picture.size / 3e6
+            path, name, megapixels = self.inputs[index], self.names[index], picture.size / 3e6
             unprocessed = scorer(picture, target)
-            into.rows.append(Row(path.name, INPUT, unprocessed, megapixels))
+            into.rows.append(Row(name, INPUT, unprocessed, megapixels))
             for method in [*restorers, *self.finished]:
                 if method in restorers:
                     started = time.perf_counter()
@@ -51,9 +51,9 @@ class PhotoSet:
                     seconds = time.perf_counter() - started
                 else:
                     output, seconds = read_same_size(self.finished[method][index], picture, path), None
-                row = Row(path.name, method, scorer(output, target), megapixels, seconds)
+                row = Row(name, method, scorer(output, target), megapixels, seconds)
                 into.rows.append(row)
-                into.add_case(row, scorer.gain(unprocessed, row.scores), picture, output)
+                into.add_case(row, scorer.concern(unprocessed, row.scores, picture, output), picture, output)
             progress(index + 1, len(items))
 
 

@@ -1,4 +1,4 @@
-"""What an evaluation found: a row for each photo or clip and method, and the results that gained least."""
+"""What an evaluation found: a row for each photo or clip and method, and the results most worth a look."""
 
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -7,11 +7,10 @@ import numpy as np
 
 from derain_cli.evaluation.scoring import Scores
 from derain_cli.media.guard import Output
-from derain_cli.media.pixels import shrink_to
+from derain_cli.review.views import Comparison, compare, embed
 
 INPUT = "input"
-WORST_KEPT = 30
-CASE_SIDE = 1024
+CASES_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,8 @@ class Row:
 @dataclass(frozen=True)
 class Case:
     row: Row
-    gain: float
-    before: np.ndarray
-    after: np.ndarray
+    concern: float  # see `Scorer.concern`
+    views: Comparison
     frame: int | None = None  # of a clip
 
 
@@ -42,14 +40,18 @@ class Evaluation:
     title: str
     protocol: str
     metrics: list[str]
+    has_targets: bool
     rows: list[Row] = field(default_factory=list)
-    worst: list[Case] = field(default_factory=list)  # least gain first
+    cases: list[Case] = field(default_factory=list)  # for the report, of most concern first
     csv: Output | None = None  # where `write_reports` puts it
     report: Output | None = None
 
-    def add_case(self, row: Row, gain: float, before: np.ndarray, after: np.ndarray, frame: int | None = None) -> None:
-        case = Case(row, gain, shrink_to(before, CASE_SIDE), shrink_to(after, CASE_SIDE), frame)
-        self.worst = sorted([*self.worst, case], key=lambda case: case.gain)[:WORST_KEPT]
+    def add_case(
+        self, row: Row, concern: float, before: np.ndarray, after: np.ndarray, frame: int | None = None
+    ) -> None:
+        if self.report and (len(self.cases) < CASES_SHOWN or concern > self.cases[-1].concern):
+            case = Case(row, concern, compare(before, after, embed), frame)
+            self.cases = sorted([*self.cases, case], key=lambda case: -case.concern)[:CASES_SHOWN]
 
     def table(self) -> list[list[str]]:
         """A header, then a line for each method."""
@@ -57,12 +59,13 @@ class Evaluation:
         for method in dict.fromkeys(row.method for row in self.rows):
             rows = [row for row in self.rows if row.method == method]
             seconds = sum(row.seconds or 0 for row in rows) / sum(row.megapixels for row in rows)
-            means = [_mean([row.scores[name] for row in rows], 4 if name == "ssim" else 2) for name in self.metrics]
+            means = [mean_of(name, [row.scores[name] for row in rows]) for name in self.metrics]
             lines.append([method, *means, f"{seconds:.3f}" if seconds else "-"])
         return lines
 
 
-def _mean(scores: list[float | None], digits: int) -> str:
+def mean_of(metric: str, scores: list[float | None]) -> str:
+    digits = 4 if metric == "ssim" else 2
     known = [score for score in scores if score is not None]
     if not known:
         return "-"

@@ -9,6 +9,7 @@ import numpy as np
 from derain_cli.errors import UsageError
 from derain_cli.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from derain_cli.options import Channel
+from derain_cli.restore.outcome import mean_change
 
 Scores = dict[str, float | None]
 
@@ -70,8 +71,10 @@ class Scorer:
             scores["ssim"] = ssim(*compared) if min(picture.shape[:2]) >= SSIM_WINDOW else None
         return scores | {name: metric(picture) for name, metric in self.blind.items()}
 
-    def gain(self, before: Scores, after: Scores) -> float:
-        """The improvement in the leading metric."""
-        name = self.metrics[0]
-        old, new = before[name], after[name]
-        return 0.0 if old is None or new is None else new - old if name == "psnr" else old - new
+    def concern(self, unprocessed: Scores, scores: Scores, before: np.ndarray, after: np.ndarray) -> float:
+        """How much a result needs a look: the PSNR that it lost or, without a target, its mean change.
+
+        Never NIQE or BRISQUE, which rank some of the best results last.
+        """
+        old, new = unprocessed.get("psnr"), scores.get("psnr")
+        return mean_change(before, after) if old is None or new is None else old - new

@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.media.clips import name_of, require_same_size
+from derain_cli.media.clips import require_same_size
 from derain_cli.media.images import read_rgb
 from derain_cli.media.listing import list_photos, photos_in
+from derain_cli.media.name_matching import by_name, match_by_name
 from derain_cli.options import SideBySide
 
 FORMAT = "weatherfix-pairs"
@@ -27,13 +28,10 @@ LAYOUTS = [
     ("snow", "gt"),  # CSD
     ("rainy_image", "ground_truth"),  # Rain1400
 ]
-# From an input's stem to its target's. One rule must serve a whole folder.
-NAMING_RULES: list[Callable[[str], str]] = [
-    lambda stem: stem,
-    lambda stem: f"no{stem}",  # Rain100L: rain-001, norain-001
-    lambda stem: re.sub(r"_\d+$", "", stem),  # Rain1400: 901_3, 901
-    lambda stem: stem.removesuffix("x2"),  # Rain200L: norain-1x2, norain-1
-]
+# These go together in any other combination too, if a folder holds just one of each.
+INPUT_FOLDERS = {"in", *(inputs for inputs, _ in LAYOUTS)}
+TARGET_FOLDERS = {targets for _, targets in LAYOUTS}
+RAINY_FRAME, CLEAN_FRAME = re.compile(r"-R-\d+$"), re.compile(r"-C-\d+(?!.*-R-\d)")  # GT-RAIN's, in one folder
 
 
 @dataclass(frozen=True)
@@ -59,27 +57,6 @@ def read_same_size(path: Path, like: np.ndarray, like_path: Path) -> np.ndarray:
     return picture
 
 
-def by_stem(paths: list[Path]) -> dict[str, Path]:
-    named: dict[str, Path] = {}
-    for path in paths:
-        if (first := named.setdefault(name_of(path), path)) != path:
-            raise WeatherfixError(f"{path}: has the same name as {first}; remove or rename one")
-    return named
-
-
-def match_by_name(inputs: list[Path], partners: list[Path], role: str) -> list[Path]:
-    """Each input's partner. A file left over on either side is an error."""
-    stems, named = by_stem(inputs), by_stem(partners)
-    rule = max(NAMING_RULES, key=lambda rule: sum(rule(stem) in named for stem in stems))
-    for stem, path in stems.items():
-        if rule(stem) not in named:
-            raise WeatherfixError(f"{path}: has no {role} named {rule(stem)}.*; add one or remove this file")
-    matched = [named[rule(stem)] for stem in stems]
-    if spare := set(partners) - set(matched):
-        raise WeatherfixError(f"{min(spare)}: this {role} matches no input; add one or remove this file")
-    return matched
-
-
 def find_sides(folder: Path, targets: Path | None = None) -> tuple[Path, Path | None]:
     """Where a data set's inputs are, and its targets if it is in a known layout."""
     _check_version(folder)
@@ -89,7 +66,16 @@ def find_sides(folder: Path, targets: Path | None = None) -> tuple[Path, Path | 
     for inputs, partners in LAYOUTS:
         if inputs in subfolders and partners in subfolders:
             return subfolders[inputs], subfolders[partners]
-    return (subfolders["rainy"], folder) if "rainy" in subfolders else (folder, None)
+    if "rainy" in subfolders:
+        return subfolders["rainy"], folder
+    sides = [
+        sorted(subfolders[name] for name in names & subfolders.keys()) for names in (INPUT_FOLDERS, TARGET_FOLDERS)
+    ]
+    if not all(sides):
+        return folder, None
+    if rivals := next((side for side in sides if len(side) > 1), None):
+        raise WeatherfixError(f"{rivals[0]} and {rivals[1]}: either could be meant; give INPUTS --targets TARGETS")
+    return sides[0][0], sides[1][0]
 
 
 def loose_targets(paths: list[Path]) -> list[Path]:
@@ -97,12 +83,49 @@ def loose_targets(paths: list[Path]) -> list[Path]:
     return [path for path in paths if path.name.startswith("norain")]
 
 
+def scene_pairs(folder: Path) -> list[Pair]:
+    """GT-RAIN keeps a scene's rainy frames and its clean one together. `folder` is one scene, or holds several."""
+    if not folder.is_dir():
+        return []
+    photos = photos_in(folder) or photos_in(folder, lambda inner: inner.parent == folder)
+    if not all(any(side.search(path.stem) for path in photos) for side in (RAINY_FRAME, CLEAN_FRAME)):
+        return []
+    pairs: list[Pair] = []
+    for scene in _by_folder(photos).values():
+        clean = [path for path in scene if CLEAN_FRAME.search(path.stem)]
+        rainy = [path for path in scene if not CLEAN_FRAME.search(path.stem)]
+        pairs += map(Pair, rainy, match_by_name(rainy, clean, "target"))
+    return pairs
+
+
+def find_results(inputs: list[Path], source: Path) -> list[Path]:
+    """Another tool's result for each input. Those of scenes may lie in a subfolder each, as the inputs do."""
+    scenes = _by_folder(inputs)
+    of_scenes = all(RAINY_FRAME.search(path.stem) for path in inputs)
+    if of_scenes and source.is_dir() and not photos_in(source):
+        groups = [(frames, source / scene.name) for scene, frames in scenes.items()]
+    else:
+        groups = [(inputs, source)]
+        if len(scenes) > 1:
+            by_name(inputs, f"give each scene's results a subfolder of {source}")
+    results = []
+    for frames, folder in groups:
+        # A tool that was given whole scenes has restored their clean frames too.
+        found = [path for path in list_photos(folder) if not (of_scenes and CLEAN_FRAME.search(path.stem))]
+        results += match_by_name(frames, found, "restored file")
+    return results
+
+
+def _by_folder(paths: list[Path]) -> dict[Path, list[Path]]:
+    return {folder: list(inside) for folder, inside in groupby(paths, lambda path: path.parent)}
+
+
 def detect_pairs(folder: Path, targets: Path | None = None, side_by_side: SideBySide | None = None) -> list[Pair]:
     """The pairs of photos in `folder`; none if it is in no known layout."""
     inputs_at, targets_at = find_sides(folder, targets)
     inputs = list_photos(inputs_at) if targets_at or side_by_side or not folder.exists() else []
     if targets_at is None:
-        return [Pair(path, path, side_by_side) for path in inputs]
+        return [Pair(path, path, side_by_side) for path in inputs] or scene_pairs(folder)
     partners = loose_targets(photos_in(folder)) if targets_at == folder != inputs_at else list_photos(targets_at)
     return list(map(Pair, inputs, match_by_name(inputs, partners, "target")))
 
