@@ -1,10 +1,15 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 
 .PHONY: demo test lint bench
 
 demo: .venv/installed
-	$(BIN)/weatherfix restore --kind snow examples/snow.jpg demo/snow.jpg --compare demo/before-after.jpg --overwrite
+	$(BIN)/weatherfix restore examples/snow.jpg demo/snow.jpg --compare demo/before-after.jpg --overwrite
 	@echo "Open demo/before-after.jpg"
 
 test: .venv/installed
@@ -20,5 +25,5 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(PYTHON) -c "open('$@', 'w').close()"

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import glob
 import io
 import os
 import platform
@@ -65,13 +66,23 @@ def main() -> None:
     _tune_memory()
     try:
         on_stop(_interrupt)
-        status = run(sys.argv[1:])
+        status = run(expand_wildcards(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:])
         on_stop(_quit)
     except KeyboardInterrupt:
         status = INTERRUPTED
     _drop_unwritable_output()
     gc.freeze()  # or Python would comb through all of torch on its way out
     sys.exit(status)
+
+
+def expand_wildcards(arguments: list[str]) -> list[str]:
+    """As a shell would, for Windows, where none does. Typer's own way would take `a[1].jpg` for `a1.jpg`."""
+    expanded = []
+    for argument in arguments:
+        is_pattern = "*" in argument or "?" in argument  # neither can be in a name there
+        matches = glob.glob(argument.replace("[", "[[]")) if is_pattern else []  # noqa: PTH207  (it may be absolute)
+        expanded += sorted(matches) or [argument]
+    return expanded
 
 
 def _interrupt(*_: object) -> None:
