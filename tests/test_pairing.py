@@ -81,10 +81,12 @@ def test_names_that_nest_or_lack_the_tail(inputs, targets, expected):
         ("rain_1 rain_2", "rain_out", "restored file", "has no restored file"),
         ("beach beach_night", "beach", "target", "a/beach_night.png: has no target"),
         ("a_take1 b_take1", "a_take2 b_take2", "target", "has no target"),
+        ("a_rain_1 a_rain_2", "a_clean_1", "target", "has no target"),
         ("north_1 north_2", "south_1 south_2", "target", "has no target"),
         ("car", "cart", "target", "has no target"),
         ("car", "scar", "target", "has no target"),
         ("P-R-0 P-R-1 P-R-2", "P-C-0 P-C-1", "target", "a/P-R-2.png: has no target named P-C-2.*"),
+        ("P-R-000 P-R-001 P-R-002", "P-C-000 P-C-001", "target", "b/P-C-001.png"),
     ],
 )
 def test_what_does_not_fit_is_named(inputs, partners, role, message):

@@ -30,13 +30,14 @@ class Naming:
         return found and self.prefix + found[1] + found.expand(self.suffix)
 
 
-# Tried first. They bend the rule: an input may lack the tail, or hand its number on.
+# Tried first. They bend the rule: an input may lack the tail, or both names go on to a number.
 USUAL_NAMINGS = [
     Naming(),
     Naming(prefix="no"),  # Rain100L: rain-001, norain-001
     Naming(r"(?:_\d+)?"),  # Rain1400: 901_3, 901
     Naming("(?:x2)?"),  # Rain200L: norain-1x2, norain-1
-    Naming(r"-R-(\d+)", suffix=r"-C-\2"),  # a GT-RAIN scene with a clean frame for each rainy one
+    Naming(r"-R-\d+", suffix="-C-000"),  # GT-RAIN
+    Naming(r"-R-(\d+)", suffix=r"-C-\2"),  # the same, with a clean frame for each rainy one
 ]
 
 
@@ -88,9 +89,8 @@ def _word_ends(name: str) -> set[int]:
 
 
 def _contradict(tail: str, suffix: str) -> bool:
-    """Whether both go on counting where the names part, as a_1 and a_2 do, or a_take1 and a_take2."""
-    ours, theirs = WORD.search(tail), WORD.search(suffix)
-    return bool(ours and theirs and (ours[0] == theirs[0] or (ours[0].isdigit() and theirs[0].isdigit())))
+    """Whether both go on to a number that would then be ignored, as a_1 and a_2 do, or a_rain_1 and a_clean_2."""
+    return bool(NUMBER.search(tail) and NUMBER.search(suffix))
 
 
 def _misfit(wanted: dict[Path, str | None], named: dict[str, Path], role: str) -> str:

@@ -16,7 +16,7 @@ To make the pictures where the arrays are, and add the entry once its outcome is
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -63,11 +63,10 @@ class Report:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with atomic_folder(self._folder) as self._draft:
+        with ExitStack() as last, atomic_folder(self._folder) as self._draft:
             yield
-            html = _html(self._title, self._listed)
-        with atomic_file(self._page) as draft:
-            draft.write_bytes(html)
+            # Written before the pictures take their places, so that a full disk leaves an earlier report whole.
+            last.enter_context(atomic_file(self._page)).write_bytes(_html(self._title, self._listed))
 
     def add(self, entry: Entry, before: np.ndarray | None = None, after: np.ndarray | None = None) -> None:
         self.enter(entry, None if before is None else self.keep(before, after))
