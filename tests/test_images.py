@@ -202,3 +202,5 @@ def test_files_from_real_devices(cli, data):
         assert cv2.PSNR(after.as_8_bit().on_white().rgb(), before.as_8_bit().on_white().rgb()) > 28, record["input"]
         if "gainmap" in record["input"]:
             assert record["notes"] == ["its HDR gain map is dropped"]
+        elif "jpeg_" in record["input"]:
+            assert record["notes"] == [], record["input"]

@@ -24,7 +24,9 @@ def decode_picture(data: bytes, name: object) -> Picture:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise WeatherfixError(f"{name}: is above the limit of {MOST_PIXELS // 10**6} MP; reduce or split it") from error
     except UnidentifiedImageError as error:
-        raise WeatherfixError(f"{name}: is not a JPEG, PNG, TIFF, WebP, AVIF, HEIC, BMP or GIF image") from error
+        raise WeatherfixError(
+            f"{name}: is not a JPEG, PNG, TIFF, WebP, AVIF, HEIC, JPEG XL, BMP or GIF image"
+        ) from error
     except MemoryError:
         raise
     except Exception as error:  # a damaged file can fail in any way inside the decoders

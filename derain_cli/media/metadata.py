@@ -1,21 +1,19 @@
-"""Removing from a photo's metadata whatever shows, or points to, the picture as it was."""
+"""EXIF and colour tags, as every photo format shares them."""
 
-import re
 import struct
+
+from derain_cli.media.formats import ifd
 
 EXIF_PREFIX = b"Exif\0\0"
 THUMBNAIL_OFFSET, THUMBNAIL_LENGTH = 0x201, 0x202
-_STALE_XMP = re.compile(
-    rb"<(xmp:Thumbnails|xap:Thumbnails|\w*Container:Directory|hdrgm:\w+)\b.*?</\1>"
-    rb"""|\s(?:hdrgm:\w+|\w*Camera:(?:MotionPhoto|MicroVideo)\w*|xmpNote:HasExtendedXMP)=(["']).*?\2""",
-    re.DOTALL,
-)
+ORIENTATION, RESOLUTION = 0x112, 0x11A
+SRGB_CICP = (1, 13)
 
 
 def fresh_exif(exif: bytes) -> bytes:
     """Without its thumbnail. It is edited in place, as maker notes hold offsets that a rewrite would break."""
-    block = bytearray(exif.removeprefix(EXIF_PREFIX))
-    order = "<" if block[:2] == b"II" else ">"
+    block = bytearray(exif.removeprefix(EXIF_PREFIX).removeprefix(EXIF_PREFIX))  # some programs double it
+    order = ifd.byte_order(bytes(block[:2]))
     try:
         (first,) = struct.unpack_from(f"{order}I", block, 4)
         link = first + 2 + 12 * struct.unpack_from(f"{order}H", block, first)[0]
@@ -32,9 +30,21 @@ def fresh_exif(exif: bytes) -> bytes:
     return bytes(block)
 
 
-def fresh_xmp(xmp: bytes | str | None) -> bytes:
-    """Without thumbnails, and without pointers to gain maps and motion clips, which are not carried over."""
-    return _STALE_XMP.sub(b"", xmp.encode() if isinstance(xmp, str) else xmp or b"")
+def upright_exif(exif: bytes) -> bytes:
+    """For pixels that have been turned."""
+    if not (entry := ifd.read_directory(exif).get(ORIENTATION)):
+        return exif
+    one = (1).to_bytes(len(entry.value), "big" if ifd.byte_order(exif) == ">" else "little")
+    return exif[: entry.position] + one + exif[entry.position + len(one) :]
+
+
+def exif_orientation(exif: bytes) -> int | None:
+    entry = ifd.read_directory(exif).get(ORIENTATION)
+    return ifd.integer(exif, entry.value[: ifd.SIZES[entry.kind]]) if entry else None
+
+
+def states_resolution(exif: bytes) -> bool:
+    return RESOLUTION in ifd.read_directory(exif)
 
 
 def unusual_cicp(primaries: int, transfer: int) -> tuple[int, int] | None:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from derain_cli.errors import WeatherfixError
+from derain_cli.media.metadata import EXIF_PREFIX
 from derain_cli.media.orientation import as_stored, upright
 from derain_cli.media.pixels import from_float, to_float, to_uint8
 
@@ -32,14 +33,18 @@ class Picture:
     orientation: int = 1
     exif: bytes = b""  # a TIFF structure, without JPEG's "Exif" prefix
     xmp: bytes = b""
+    extended_xmp: bytes = b""  # a second packet, for what is too long for a JPEG segment
     iptc: bytes = b""
+    photoshop: bytes = b""  # image resources, such as paths
     icc: bytes = b""
     cicp: tuple[int, int] | None = None  # colour primaries and transfer function (H.273), unless they are sRGB's
+    narrow_range: bool = False  # black is 16 and white 235, as in video
     dpi: tuple[float, float] | None = None
     format: str = ""
     lossless: bool = True
     bits: int = 16  # significant bits, where the dtype is uint16
     encoding: dict[str, Any] = field(default_factory=dict)  # for writing `format` as the source had it
+    format_bound: tuple[str, ...] = ()  # names for the metadata in `encoding`, which no other format holds
     notes: tuple[str, ...] = ()  # what the source held that is not here
 
     @classmethod
@@ -49,6 +54,38 @@ class Picture:
         mode = mode or ("grey" if samples.shape[2] < 3 else "rgb")
         count = CHANNELS[mode]
         return cls(samples[..., :count], mode, samples[..., count] if samples.shape[2] > count else None, **rest)
+
+    @classmethod
+    def from_levels(cls, samples: np.ndarray, bits: int, **rest: Any) -> Self:
+        """From samples whose white is 2**bits - 1."""
+        if bits != 8 * samples.itemsize:
+            samples = from_float(samples / np.float32(2**bits - 1), samples.dtype)
+        return cls.from_samples(samples, bits=bits, **rest)
+
+    @classmethod
+    def from_pillow(cls, image: Image.Image, **rest: Any) -> Self:
+        grey = image.mode in ("1", "L", "LA")
+        mode = "CMYK" if image.mode == "CMYK" else ("L" if grey else "RGB") + "A" * image.has_transparency_data
+        samples = np.asarray(image if image.mode == mode else image.convert(mode))
+        return cls.from_samples(samples, "cmyk" if mode == "CMYK" else None, **rest)
+
+    def save_with_pillow(self, format_name: str, image: Image.Image | None = None, /, **options: Any) -> bytes:
+        """A file of this picture's metadata, and its own pixels or `image`."""
+        if image is None and self.mode == "cmyk":
+            image = Image.frombytes("CMYK", self.colour.shape[1::-1], self.colour.tobytes())
+        exif = self.exif and EXIF_PREFIX + self.exif
+        metadata = {"exif": exif, "xmp": self.xmp, "icc_profile": self.icc, "dpi": self.dpi}
+        options |= {key: value for key, value in metadata.items() if value}
+        buffer = BytesIO()
+        (image or Image.fromarray(self.samples())).save(buffer, format_name, **options)
+        return buffer.getvalue()
+
+    def levels(self, most_bits: int) -> tuple[np.ndarray, int]:
+        """The inverse of `from_levels`, at the least usual depth that holds the picture's, up to `most_bits`."""
+        samples, bits = self.samples(), min(most_bits, 10 if self.bits <= 10 else 12 if self.bits <= 12 else 16)
+        if samples.dtype == np.uint8 or bits == 16:
+            return samples, 8 * samples.itemsize
+        return (to_float(samples) * (2**bits - 1) + 0.5).astype(np.uint16), bits
 
     def samples(self) -> np.ndarray:
         """Colour and alpha interleaved; two-dimensional for plain grey."""
@@ -86,6 +123,19 @@ class Picture:
             srgb = ImageCms.profileToProfile(inks, BytesIO(self.icc), ImageCms.createProfile("sRGB"), outputMode="RGB")
             colour = from_float(to_float(np.asarray(srgb)), self.colour.dtype)
         return replace(self, colour=colour, mode="rgb", icc=b"")
+
+    def turned_upright(self) -> Self:
+        alpha = None if self.alpha is None else upright(self.alpha, self.orientation)
+        return replace(self, colour=upright(self.colour, self.orientation), alpha=alpha, orientation=1)
+
+    def unpremultiplied(self) -> Self:
+        """For colour that was read multiplied by alpha."""
+        cover = 1 if self.alpha is None else np.maximum(to_float(self.alpha), 1e-6)[..., None]
+        return replace(self, colour=from_float(to_float(self.colour) / cover, self.colour.dtype))
+
+    def in_full_range(self) -> Self:
+        step = np.float32(256 ** (self.colour.itemsize - 1))
+        return replace(self, colour=from_float((self.colour / step - 16) / 219, self.colour.dtype), narrow_range=False)
 
     def on_white(self) -> Self:
         if self.alpha is None:

@@ -1,0 +1,1 @@
+"""What each photo format holds besides its pixels, and how it shows that it is whole."""
