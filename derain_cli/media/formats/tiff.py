@@ -5,10 +5,9 @@ import zlib
 from dataclasses import replace
 from fractions import Fraction
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tifffile
 from PIL import Image
 from PIL.ExifTags import Base as Tag
 
@@ -17,6 +16,9 @@ from derain_cli.media.formats import dropped, ifd, photoshop
 from derain_cli.media.formats.xmp import fresh_xmp
 from derain_cli.media.picture import CHANNELS, Mode, Picture, check_header
 from derain_cli.media.pixels import from_float
+
+if TYPE_CHECKING:
+    from tifffile import TiffPage
 
 PHOTOMETRIC: dict[Mode, int] = {"grey": 1, "rgb": 2, "cmyk": 5}
 PREMULTIPLIED, STRAIGHT = 1, 2
@@ -44,6 +46,8 @@ NAMES = {332: "", 334: ""} | dict.fromkeys(
 
 
 def decode_tiff(data: bytes) -> Picture:
+    import tifffile  # slow to import, and most runs meet no TIFF
+
     with tifffile.TiffFile(BytesIO(data)) as file:
         page = file.pages.first
         if page.is_reduced or page.is_dng:
@@ -98,7 +102,7 @@ def _with_tags(picture: Picture, data: bytes) -> Picture:
     )
 
 
-def _decode_samples(page: tifffile.TiffPage, mode: Mode) -> Picture:
+def _decode_samples(page: "TiffPage", mode: Mode) -> Picture:
     if sum(map(bool, page.databytecounts)) < math.prod(page.chunked):  # tifffile would leave the rest black
         raise EOFError(f"its data cannot fill {page.imagewidth}×{page.imagelength} pixels")
     samples = page.asarray(squeeze=False)[:, 0]  # (separate planes, H, W, interleaved samples)
