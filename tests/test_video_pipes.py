@@ -13,7 +13,7 @@ import av
 import pytest
 from helpers import COMMAND, ffmpeg
 from test_video_parts import MOVING, assert_sound_is_cut, names
-from test_videos import BARS, COPY, TONE, assert_same_video, picture_facts, timestamps
+from test_videos import BARS, COPY, TONE, assert_same_video, other_tracks, picture_facts, timestamps
 
 PATIENCE = 60  # seconds after which a process that hangs is ended, so that its test fails
 
@@ -33,6 +33,12 @@ def streamed(name, options="-f matroska"):
     """The file as ffmpeg pipes it, which is also kept as `piped`."""
     Path("piped").write_bytes(ffmpeg(f"-i {name} -map 0 -c copy {options} -").stdout)
     return Path("piped").read_bytes()
+
+
+def from_the_start(path):
+    """The frames' times, where the sound begins first and a player shows that as 0."""
+    start = max(0, other_tracks(path)[1][0])
+    return [time - start for time in timestamps(path)]
 
 
 def count_sound(path):
@@ -74,7 +80,7 @@ def fed_but_never_ended(line):
 def test_stdin_to_a_file_keeps_sound_and_timing(piped, options, output):
     ffmpeg(f"{BARS} {TONE} -pix_fmt yuv420p -ar 32000 -c:a ac3 in.mp4")
     piped(streamed("in.mp4", options), f"- {output}").assert_ok()
-    assert_same_video("piped", output)
+    assert_same_video("piped", output, earlier_by=other_tracks("piped")[1][0] if "nut" in options else 0)
 
 
 @pytest.mark.parametrize(("name", "source"), [("in.mkv", "-"), ("in.mkv", "in.mkv"), ("in.ts", "-"), ("in.nut", "-")])
@@ -85,7 +91,7 @@ def test_stdout_gets_matroska_with_sound(cli, name, source):
     finished = subprocess.run(command, input=Path(name).read_bytes(), capture_output=True)
     assert (finished.returncode, finished.stderr, finished.stdout[:4]) == (0, b"", b"\x1aE\xdf\xa3")
     Path("out.mkv").write_bytes(finished.stdout)
-    assert timestamps("out.mkv") == pytest.approx(timestamps(name), abs=1e-3)
+    assert timestamps("out.mkv") == pytest.approx(from_the_start(name), abs=1e-3)
     assert count_sound("out.mkv") == count_sound(name)
 
 
@@ -119,8 +125,10 @@ def test_a_part_of_a_pipe_has_its_sound(piped):
 
 def test_a_broadcast_is_taken_from_its_first_keyframe(piped):
     ffmpeg(f"{MOVING} -f lavfi -i sine=d=4 -g 25 -c:v libx264 -c:a aac whole.ts")
-    piped(Path("whole.ts").read_bytes()[4000:], "- out.mkv").assert_ok()
-    assert timestamps("out.mkv") == pytest.approx(timestamps("whole.ts")[25:], abs=1e-3)
+    Path("joined.ts").write_bytes(Path("whole.ts").read_bytes()[4000:])
+    piped(Path("joined.ts").read_bytes(), "- out.mkv").assert_ok()
+    assert len(timestamps("out.mkv")) == 75
+    assert timestamps("out.mkv") == pytest.approx(from_the_start("joined.ts"), abs=1e-3)
     assert count_sound("out.mkv") > 3 * 44100
 
 
@@ -149,6 +157,21 @@ def test_a_stream_that_breaks_off_is_an_error(piped, options):
 @pytest.mark.parametrize(("data", "cause"), [(b"", "is empty"), (b"words" * 300, "is not Matroska")])
 def test_what_is_no_video_is_named(piped, data, cause):
     piped(data, "- out.mkv").assert_refused(1, "standard input", cause)
+
+
+@pytest.mark.parametrize("codec", ["png", "mjpeg", "bmp", "tiff", "libwebp"])
+def test_several_pictures_get_a_remedy_that_works(piped, codec):
+    one, three = (ffmpeg(f"{BARS} -frames:v {count} -c:v {codec} -f image2pipe -").stdout for count in (1, 3))
+    piped(one, "- one.png").assert_ok()
+    piped(three, "- out.png").assert_refused(1, "several pictures", "ffmpeg -i - -c:v ffv1 -f matroska -")
+    if codec != "tiff":  # which ffmpeg cannot tell apart either
+        piped(ffmpeg("-i - -c:v ffv1 -f matroska -", stdin=three).stdout, "- frames/ --format png").assert_ok()
+        assert len(names("frames")) == 3
+
+
+def test_a_raw_stream_is_read_from_stdin(piped):
+    piped(ffmpeg(f"{BARS} -f h264 -").stdout, "- out.mp4").assert_ok()
+    assert timestamps("out.mp4") == pytest.approx([index / 10 for index in range(10)])
 
 
 def test_a_terminal_gets_no_video_but_a_bar_with_frames_a_second(cli):

@@ -16,14 +16,9 @@ BARS = "-f lavfi -i smptebars=s=224x128:d=1:r=10"
 TONE = "-f lavfi -i sine=d=1"
 
 
-def probe(path, options):
-    return ffmpeg("-copyts -i", path, *options.split())
-
-
 def timestamps(path):
-    log = ffmpeg(
-        "-copyts -i", path, *["-map", "0:v:0", "-vf", "showinfo", "-fps_mode", "passthrough", "-f", "null", "-"]
-    ).stderr.decode()
+    options = ["-map", "0:v:0", "-vf", "showinfo", "-fps_mode", "passthrough", "-f", "null", "-"]
+    log = ffmpeg("-copyts -i", path, *options).stderr.decode()
     base = Fraction(re.search(r"config in time_base: (\S+),", log)[1])
     return [float(int(pts) * base) for pts in re.findall(r" n: *\d+ pts: *(-?\d+)", log)]
 
@@ -57,12 +52,12 @@ def other_tracks(path):
     return [(row[0], *row[4:6]) for row in rows], [float(int(row[2]) * Fraction(bases[row[0]])) for row in rows]
 
 
-def assert_same_video(before, after):
-    assert timestamps(after) == pytest.approx(timestamps(before), abs=1e-4)
+def assert_same_video(before, after, earlier_by=0):
+    assert np.add(timestamps(after), earlier_by) == pytest.approx(timestamps(before), abs=1e-4)
     assert picture_facts(after) == picture_facts(before)
     (packets, times), (new_packets, new_times) = other_tracks(before), other_tracks(after)
     assert new_packets == packets
-    assert new_times == pytest.approx(times, abs=2e-3)
+    assert np.add(new_times, earlier_by) == pytest.approx(times, abs=2e-3)
     assert cv2.PSNR(first_frame(after), first_frame(before)) > 36
 
 
@@ -78,6 +73,7 @@ def assert_same_video(before, after):
         ("variable.mp4", r"-vf settb=1/9000,setpts=N*N*97+N*300 -fps_mode passthrough -enc_time_base 1/9000"),
         ("odd.webm", "-vf scale=225:127,setsar=1"),
         ("lossless.mkv", "-c:v ffv1 -pix_fmt bgr0"),
+        ("anamorphic_lossless.mkv", "-vf setsar=2 -c:v libx264 -qp 0"),
         ("old.avi", "-c:v mpeg4 -q:v 2"),
         ("camera 12:30.ts", "-c:v libx264"),
     ],
@@ -110,14 +106,8 @@ def test_all_audio_and_subtitle_tracks_are_kept(cli, suffix, subtitles):
     assert_same_video(f"in.{suffix}", f"out.{suffix}")
     log = ffmpeg(f"-i out.{suffix} -f null -").stderr.decode()
     assert "(fin): Audio" in log and "Storm" in log
-    cli(f"{COPY} in.{suffix} out.avi").assert_refused(1, "track")
-    assert not Path("out.avi").exists()
-
-
-@pytest.mark.parametrize("light", ["", "-x265-params max-cll=1000,400"])
-def test_lost_hdr10_metadata_is_named(cli, light):
-    ffmpeg(f"{BARS} -c:v libx265 -pix_fmt yuv420p10le {light} in.mp4")
-    assert ("HDR10" in cli(f"{COPY} in.mp4 out.mp4").assert_ok().err) == bool(light)
+    assert "track 3 (subtitle" in cli(f"{COPY} in.{suffix} out.avi").assert_ok().err
+    assert ffmpeg("-i out.avi -map 0 -c copy -f framecrc -").stdout.count(b": audio") == 2
 
 
 def test_snow_leaves_a_video(cli):
@@ -157,11 +147,6 @@ def test_a_container_that_is_only_read_becomes_matroska(cli):
     ffmpeg(f"{BARS} {TONE} old/in.flv")
     cli(f"{COPY} old out").assert_ok()
     assert timestamps("out/in.mkv") == pytest.approx(timestamps("old/in.flv"))
-
-
-def test_a_track_that_does_not_fit_is_not_sent_to_a_container_that_is_only_read(cli):
-    ffmpeg(f"{BARS} {TONE} in.wmv")
-    cli(f"{COPY} in.wmv out.mkv").assert_refused(1, "audio track", "convert")
 
 
 def test_videos_from_real_devices(cli, data):

@@ -27,7 +27,11 @@ VIDEO_CONTAINERS = {
     ".avi": "avi",
 }
 PIPE_CONTAINER = "matroska"  # of a video on standard output
-VIDEO_SUFFIXES = VIDEO_CONTAINERS.keys() | {".3gp", ".flv", ".mpeg", ".mpg", ".mxf", ".ogv", ".wmv"}  # read only
+BLU_RAY_SUFFIXES = {".mts", ".m2ts"}  # MPEG-TS in packets of 192 bytes
+VIDEO_SUFFIXES = VIDEO_CONTAINERS.keys() | {  # and those that are only read
+    *(".3gp", ".flv", ".mpeg", ".mpg", ".mxf", ".ogv", ".wmv"),
+    *(".264", ".265", ".dav", ".h264", ".h265", ".hevc"),
+}
 MEDIA_SUFFIXES = IMAGE_FORMATS.keys() | VIDEO_SUFFIXES
 LOSSY_FORMATS = {"JPEG", "WEBP", "AVIF", "HEIF"}  # those that have a quality
 RAW_SUFFIXES = {
@@ -36,8 +40,8 @@ RAW_SUFFIXES = {
 }
 FOREIGN_SUFFIXES = {
     *(".dds", ".dpx", ".exr", ".hdr", ".j2k", ".jp2", ".jxr", ".pbm", ".pcx", ".pgm", ".pnm", ".ppm", ".psb"),
-    *(".psd", ".qoi", ".tga", ".xcf", ".264", ".265", ".3g2", ".asf", ".braw", ".crm", ".dav", ".divx", ".dv", ".f4v"),
-    *(".h264", ".h265", ".hevc", ".insv", ".m2t", ".m2v", ".mjpeg", ".mjpg", ".r3d", ".rm", ".rmvb", ".vob", ".y4m"),
+    *(".psd", ".qoi", ".tga", ".xcf", ".3g2", ".asf", ".braw", ".crm", ".divx", ".dv", ".f4v"),
+    *(".insv", ".m2t", ".m2v", ".mjpeg", ".mjpg", ".r3d", ".rm", ".rmvb", ".vob", ".y4m"),
 }
 HEIF_SIGNATURE = re.compile(rb".{4}ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)
 IMAGE_SIGNATURE = re.compile(
@@ -45,9 +49,11 @@ IMAGE_SIGNATURE = re.compile(
     re.DOTALL,
 )
 VIDEO_SIGNATURE = re.compile(rb".{4}ftyp(?!M4[ABP] )|\x1aE\xdf\xa3|RIFF.{4}AVI ", re.DOTALL)
-# MP4, Matroska, NUT, FLV, YUV4MPEG and MPEG-TS, whose capture may begin within a packet.
+# MP4, Matroska, NUT, FLV, YUV4MPEG, Dahua, raw H.264 or H.265, and MPEG-TS, whose capture may begin within a packet.
 PIPED_VIDEO_SIGNATURE = re.compile(
-    rb".{4}ftyp|\x1aE\xdf\xa3|nut/multimedia|FLV\x01|YUV4MPEG2|.{0,191}(?:(?:G.{187}){4}|(?:G.{191}){4})G", re.DOTALL
+    rb".{4}ftyp|\x1aE\xdf\xa3|nut/multimedia|FLV\x01|YUV4MPEG2|DHAV|\0{2,3}\x01[\x06\x09\x27\x40\x46\x47\x67]"
+    rb"|.{0,191}(?:(?:G.{187}){4}|(?:G.{191}){4})G",
+    re.DOTALL,
 )
 
 

@@ -6,30 +6,23 @@ from contextlib import contextmanager
 import av
 import numpy as np
 
-from derain_cli.errors import WeatherfixError
-from derain_cli.media.atomic import atomic_file
 from derain_cli.media.guard import Output
+from derain_cli.media.video_encoder import open_output
 from derain_cli.media.video_reader import VideoReader
 
 
 @contextmanager
 def write_lossless(target: Output, like: VideoReader) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that adds an 8-bit frame. The video is FFV1 in Matroska, at the frame rate of `like`."""
-    with like.open() as (_, track):
-        rate = track.guessed_rate
-    with atomic_file(target) as draft:
-        try:
-            with av.open(str(draft), "w", "matroska") as output:
-                stream = output.add_stream("ffv1", rate)
-                assert isinstance(stream, av.VideoStream)
-                stream.pix_fmt, stream.thread_type = "bgr0", "AUTO"
+    with open_output(target) as output:
+        stream = output.add_stream("ffv1", like.rate)
+        assert isinstance(stream, av.VideoStream)
+        stream.pix_fmt, stream.thread_type = "bgr0", "AUTO"
 
-                def add(rgb: np.ndarray) -> None:
-                    if not stream.codec_context.is_open:
-                        stream.height, stream.width = rgb.shape[:2]
-                    output.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
+        def add(rgb: np.ndarray) -> None:
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = rgb.shape[:2]
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
 
-                yield add
-                output.mux(stream.encode(None))
-        except av.FFmpegError as error:
-            raise WeatherfixError(f"{target.path}: cannot be written: {error.strerror}") from error
+        yield add
+        output.mux(stream.encode(None))

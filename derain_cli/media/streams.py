@@ -32,7 +32,9 @@ class StandardInput:
         self.head = self._unread = self._buffer.read(HEAD_LENGTH)
 
     def read_all(self) -> bytes:
-        return self._unread + self._buffer.read()
+        """Which can be read again."""
+        self._unread += self._buffer.read()
+        return self._unread
 
     def read_some(self, most: int) -> bytes:
         """Whatever has arrived, so that a slow source is not waited for. Empty at the end."""

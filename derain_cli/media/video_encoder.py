@@ -1,32 +1,42 @@
 """A video container being written, and its picture track."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.atomic import atomic_file
-from derain_cli.media.files import PIPE_CONTAINER, video_container
+from derain_cli.media.files import BLU_RAY_SUFFIXES, PIPE_CONTAINER, video_container
 from derain_cli.media.guard import Output
-from derain_cli.media.video_codecs import choose_encoding, encoder_options
-from derain_cli.media.video_frames import ACCURATE, holds_rgb
+from derain_cli.media.mp4_tags import blank_repeated_tags
+from derain_cli.media.video_codecs import encoder_options, hdr10_options, lossy_encoding
+from derain_cli.media.video_frames import ACCURATE, holds_rgb, rgb_frame
 from derain_cli.media.video_pipes import StdoutPipe
 
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 BT709 = 1
+X265_DELAY = 2  # frames
+AVI_SLIP = 0.05  # seconds by which a track may begin late and be moved to 0, where AVI starts them all
+BLU_RAY_MODE = "mpegts_m2ts_mode"
 
 
 @contextmanager
 def open_output(target: Output | None) -> Iterator[OutputContainer]:
     """A file, which appears only if the block succeeds, or standard output for None."""
     container = video_container(target.path) if target else PIPE_CONTAINER
-    options = {"movflags": "+faststart+use_metadata_tags"} if container in ("mp4", "mov") else {}
+    is_mp4 = container in ("mp4", "mov")
+    options = {"movflags": "+faststart+use_metadata_tags"} if is_mp4 else {}
+    if target and target.path.suffix.lower() in BLU_RAY_SUFFIXES:
+        options[BLU_RAY_MODE] = "1"
     with ExitStack() as cleanup:
         sink: Any = str(cleanup.enter_context(atomic_file(target))) if target else StdoutPipe()
         if not target:
@@ -37,14 +47,26 @@ def open_output(target: Output | None) -> Iterator[OutputContainer]:
         except av.FFmpegError as error:
             name = target.path if target else "standard output"
             raise WeatherfixError(f"{name}: cannot be written as {container}: {error.strerror}") from error
+        if is_mp4:
+            blank_repeated_tags(Path(sink))
 
 
-def rgb_frame(rgb: np.ndarray) -> av.VideoFrame:
-    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
+def container_kind(output: OutputContainer) -> str:
+    """FFmpeg's name for it, or "m2ts" for the MPEG-TS of discs and camcorders, which holds other codecs."""
+    return "m2ts" if BLU_RAY_MODE in output.container_options else output.format.name
+
+
+def _with_aspect(picture: av.VideoFrame, aspect: Fraction) -> av.VideoFrame:
+    """FFV1 takes it from each frame, where only a filter can set it."""
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("setsar", f"{aspect}:max=65535"), graph.add("buffersink"))
+    graph.vpush(picture)
+    return graph.vpull()
 
 
 class Encoder:
-    """A picture track with the size, depth and colour tags of `first`."""
+    """A picture track with the size, depth and colour tags of `first`, unless it is to be stored in another `size`."""
 
     def __init__(
         self,
@@ -54,15 +76,20 @@ class Encoder:
         time_base: Fraction,
         pixel_aspect: Fraction | None = None,
         quality: int | None = None,
-        lossless: bool = False,
+        lossless: tuple[str, str] | None = None,  # an encoder and its pixel format
+        size: tuple[int, int] | None = None,
     ) -> None:
-        self.output, self.time_base, container = output, time_base, output.format.name
-        self.codec, pixel_format = choose_encoding(container, first, lossless)
-        stream = output.add_stream(
-            self.codec, rate, encoder_options(self.codec, container, quality), time_base=time_base
-        )
+        self.output, container = output, output.format.name
+        self.codec, pixel_format = lossless or lossy_encoding(container, first)
+        hdr10 = hdr10_options(self.codec, first)
+        self.keeps_hdr10 = bool(hdr10)
+        options = encoder_options(self.codec, container, quality, bool(lossless)) | hdr10
+        # AVI has a slot for each tick, and players take the slots for its frame rate.
+        self._tick = 1 / rate if container == "avi" and rate else time_base
+        stream = output.add_stream(self.codec, rate, options, time_base=self._tick)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixel_format
+        stream.width, stream.height = size or (first.width, first.height)
+        stream.pix_fmt = pixel_format
         stream.thread_type = "AUTO"
         self.tags = {name: getattr(first, name) for name in COLOUR_TAGS}
         if holds_rgb(first) and not stream.format.is_rgb:
@@ -76,6 +103,9 @@ class Encoder:
         self.stream = stream
         self._reformatter = VideoReformatter()
         self._durations: dict[int, int] = {}
+        self._last: int | None = None
+        self._lead, self._count = Fraction(0), 0
+        self._frame_aspect = pixel_aspect if self.codec == "ffv1" and pixel_aspect != 1 else None
 
     def converted(self, rgb: np.ndarray) -> av.VideoFrame:
         picture = rgb_frame(rgb)
@@ -88,15 +118,28 @@ class Encoder:
             threads=1,
         )
 
-    def write(self, picture: av.VideoFrame, pts: int, duration: int) -> None:
+    def write(self, picture: av.VideoFrame, time: Fraction, duration: Fraction) -> None:
+        """Both in seconds."""
+        picture = _with_aspect(picture, self._frame_aspect) if self._frame_aspect else picture
         for name, value in self.tags.items():
             setattr(picture, name, value)
-        picture.time_base, picture.pts = self.time_base, pts
-        self._durations[pts] = duration
+        self.output.start_encoding()  # which settles the container's unit of time
+        if self._last is None and self.output.format.name == "avi" and time < AVI_SLIP:
+            self._lead = time
+        pts = round((time - self._lead) / self._tick)
+        if self._last is not None:  # no two frames may fall on one tick of the container
+            pts = max(pts, self._last + math.ceil((self.stream.time_base or self._tick) / self._tick))
+        picture.time_base, picture.pts, self._last = self._tick, pts, pts
+        self._count += 1
+        self._durations[pts] = max(1, round(duration / self._tick))
         self._mux(self.stream.encode(picture))
 
     def finish(self) -> None:
-        self._mux(self.stream.encode(None))
+        packets = self.stream.encode(None)
+        if self.codec == "libx265" and self._count <= X265_DELAY:  # it leaves their decoding times unset
+            for packet in packets:
+                packet.dts = packet.pts
+        self._mux(packets)
 
     def _mux(self, packets: list[av.Packet]) -> None:
         for packet in packets:

@@ -14,6 +14,7 @@ from derain_cli.media.orientation import upright
 ACCURATE = (
     Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
 )
+SIDEWAYS = (5, 6, 7, 8)  # the orientations that swap the axes
 
 
 def planes_of(frame: av.VideoFrame) -> list[np.ndarray]:
@@ -27,10 +28,24 @@ def holds_rgb(frame: av.VideoFrame) -> bool:
     return frame.format.is_rgb or frame.format.has_palette
 
 
+def rgb_frame(rgb: np.ndarray) -> av.VideoFrame:
+    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
+
+
+def turned(frame: av.VideoFrame, orientation: int) -> av.VideoFrame:
+    """A planar frame, upright. To go sideways its chroma must be halved both ways or not at all."""
+    width, height = (frame.height, frame.width) if orientation in SIDEWAYS else (frame.width, frame.height)
+    result = av.VideoFrame(width, height, frame.format.name)
+    for stored, plane in zip(planes_of(frame), planes_of(result), strict=True):
+        plane[:] = upright(stored, orientation)
+    return result
+
+
 @dataclass(frozen=True)
 class Frame:
     index: int
     pts: int
+    duration: int
     decoded: av.VideoFrame
     orientation: int
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from fractions import Fraction
-from itertools import chain, dropwhile
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -14,20 +14,13 @@ from av.container import InputContainer
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.endings import Ends
 from derain_cli.media.streams import StandardInput, writing_stdout
+from derain_cli.media.video_clock import LONGEST_LAG, end_of, time_of
+from derain_cli.media.video_decoder import decode
 from derain_cli.media.video_frames import Frame
-from derain_cli.media.video_source import (
-    SLACK,
-    Tracks,
-    VideoSource,
-    damaged,
-    decode_strictly,
-    picture_track,
-    refusing_skipped_damage,
-    time_of,
-)
+from derain_cli.media.video_packets import damaged, read_packets, refusing_skipped_damage
+from derain_cli.media.video_source import SLACK, Tracks, VideoSource, picture_track
 
 STDIN = Path("standard input")
-LONGEST_SOUND_LAG = 10  # seconds by which FFmpeg may store sound behind its picture
 
 
 class ReaderGone(Exception):
@@ -109,7 +102,7 @@ class PipeReader(VideoSource):
     def __init__(self, container: InputContainer, pipe: _StdinPipe, start: float, duration: float | None) -> None:
         self.path, self._container, self._pipe = STDIN, container, pipe
         self._picture = picture_track(container, STDIN)
-        self._describe(self._picture)
+        self._describe(container, self._picture)
         self.is_part = bool(start or duration)
         self._waiting: deque[av.Packet] = deque()
         self._keeps_others = True
@@ -123,38 +116,30 @@ class PipeReader(VideoSource):
 
     def tracks(self) -> AbstractContextManager[Tracks]:
         self._keeps_others = True
-        return nullcontext(Tracks(self._container, self._picture, self._next_waiting))
+        return nullcontext(Tracks(self._container, self._picture, self._next_waiting, {}))
 
     def _next_waiting(self) -> av.Packet | None:
         return self._waiting.popleft() if self._waiting else None
 
     def _demux(self) -> Iterator[av.Packet]:
-        packets = self._container.demux()
+        packets = read_packets(self._container, self._picture, STDIN)
         while True:
             with self._pipe.raising_its_failure(), refusing_skipped_damage(STDIN):
                 packet = next(packets, None)
             if packet is None:
                 break
-            self._check_packet(packet)
             yield packet  # first, since the writer's thread alters those that it takes
-            if packet.stream.index != self._picture.index and packet.size and self._keeps_others:
+            if packet.stream.index != self._picture.index and self._keeps_others:
                 self._waiting.append(packet)
         self._check_ending(self._container, self._pipe.ends)
 
     def _all_frames(self) -> Iterator[Frame]:
-        decode_strictly(self._picture)
-        pictures = (packet for packet in self._packets if packet.stream.index == self._picture.index)
-        decodable = dropwhile(lambda packet: not packet.is_keyframe, pictures)  # a broadcast is joined at any point
-        last = None
-        for index, decoded in enumerate(frame for packet in decodable for frame in self._picture.decode(packet)):
-            if last is None:
-                self.first_frame, pts = decoded, decoded.pts or 0
-            elif decoded.pts is None:
-                pts = last.pts + max(last.decoded.duration, 1)
-            else:
-                pts = max(decoded.pts, last.pts + 1)
-            self._check_frame(index, decoded)
-            yield (last := Frame(index, pts, decoded, self.orientation))
+        frames = decode(self._picture, self._packets, STDIN)
+        if (first := next(frames, None)) is not None:
+            self.first_frame = first
+            for frame in self._in_time(chain([first], frames)):
+                self._first_pts = self._first_pts if frame.index else frame.pts
+                yield frame
 
     def _part(self, start: float, end: float) -> Iterator[Frame]:
         origin, elapsed, has_begun = None, 0.0, False
@@ -168,7 +153,7 @@ class PipeReader(VideoSource):
                     self._await_sound(time)
                     break
                 if elapsed < start:
-                    self._waiting = deque(packet for packet in self._waiting if time_of(packet) >= time)
+                    self._waiting = deque(packet for packet in self._waiting if end_of(packet) >= time)
                     continue
                 if frame.index and not has_begun:
                     self.cut_in = time
@@ -182,5 +167,5 @@ class PipeReader(VideoSource):
         for packet in chain(self._waiting.copy(), self._packets) if behind else ():
             if time_of(packet) >= until:
                 behind.discard(packet.stream.index)
-            if not behind or time_of(packet) > until + LONGEST_SOUND_LAG:
+            if not behind or time_of(packet) > until + LONGEST_LAG:
                 return

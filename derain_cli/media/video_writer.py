@@ -3,21 +3,26 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from typing import Any
 
 import av
 import cv2
 import numpy as np
 from av.container import OutputContainer
+from av.stream import Disposition, Stream
 
-from derain_cli.errors import WeatherfixError
-from derain_cli.media.files import VIDEO_CONTAINERS
 from derain_cli.media.guard import Output
 from derain_cli.media.orientation import as_stored
-from derain_cli.media.video_codecs import aac_header
+from derain_cli.media.video_clock import end_of, time_of
+from derain_cli.media.video_codecs import lossless_encoding
 from derain_cli.media.video_encoder import Encoder, open_output
-from derain_cli.media.video_frames import ACCURATE, Frame, holds_rgb, planes_of
-from derain_cli.media.video_source import Tracks, VideoSource, time_of
+from derain_cli.media.video_frames import ACCURATE, SIDEWAYS, Frame, holds_rgb, planes_of, turned
+from derain_cli.media.video_losses import HDR10, STEREO
+from derain_cli.media.video_source import Tracks, VideoSource
+from derain_cli.media.video_tags import copy_chapters, copy_tags, is_rebuilt, lasting
+from derain_cli.media.video_tracks import Carrier, SoundConversion, Window, carrier_for
+
+WITHOUT_ROTATION = ("avi", "mpegts")
+WITHOUT_ASPECT = ("libvpx-vp9", "libsvtav1")  # they leave it to Matroska, where PyAV cannot set it
 
 
 def _add_change(original: av.VideoFrame, before: av.VideoFrame, after: av.VideoFrame) -> None:
@@ -29,9 +34,10 @@ def _add_change(original: av.VideoFrame, before: av.VideoFrame, after: av.VideoF
         new[:] = changed if bits == 8 else np.minimum(changed, 2**bits - 1)
 
 
-def _lasting(metadata: dict[str, str]) -> dict[str, str]:
-    """Without the length, which a cut outdates and which Matroska on a pipe would repeat."""
-    return {key: value for key, value in metadata.items() if key.upper().partition("-")[0] != "DURATION"}
+def _copy_labels(track: Stream, copy: Stream) -> None:
+    copy.metadata.clear()
+    copy.metadata.update(lasting(track.metadata))
+    copy.disposition = track.disposition & ~Disposition.multilayer
 
 
 class VideoWriter:
@@ -39,85 +45,85 @@ class VideoWriter:
         self, reader: VideoSource, tracks: Tracks, output: OutputContainer, quality: int | None, lossless: bool
     ) -> None:
         self.reader, self.tracks, self.output = reader, tracks, output
-        self.notes = reader.picture_notes()  # what could not be kept
-        output.metadata.update(_lasting(tracks.container.metadata))
-        if not reader.is_part:
-            output.set_chapters(tracks.container.chapters())
-        elif tracks.container.chapters():
-            self.notes.append("chapters are dropped from a part of a video")
-        self.copies: dict[int, Any] = {}
-        for stream in tracks.container.streams:
-            if stream.index == tracks.picture.index:
+        source, container = tracks.container, output.format.name
+        # Subtitle files and indexes refer to the clock of MPEG-TS, and there it is no delay.
+        keeps_clock = container == source.format.name == "mpegts" and reader.cut_in is None and reader.origin > 0
+        self.origin = Fraction(0) if keeps_clock else reader.origin
+        self.turns = container in WITHOUT_ROTATION and reader.orientation != 1
+        self.carriers: dict[int, Carrier] = {}
+        for track in source.streams:
+            if track.index == tracks.picture.index:
                 self.encoder = self._add_video(tracks.picture, quality, lossless)
-            else:
-                self._add_copy(stream)
+            elif not is_rebuilt(track, tracks.picture, output):
+                self._add_other(track)
+        reader.note(*copy_tags(source, output), *copy_chapters(source, output, reader.is_part, self.origin))
+        kept = {
+            HDR10: self.encoder.keeps_hdr10,
+            STEREO: "stereo_mode" in tracks.picture.metadata and container in ("matroska", "webm"),
+        }
+        self.notes = reader.picture_notes([note for note, applies in kept.items() if applies])  # what is not kept
         self.early: av.Packet | None = None  # of another track, waiting for the picture to catch up
 
     def _add_video(self, track: av.VideoStream, quality: int | None, lossless: bool) -> Encoder:
-        like = self.reader
-        encoder = Encoder(
-            self.output, like.first_frame, like.rate, like.time_base, like.pixel_aspect, quality, lossless
-        )
-        if quality and encoder.codec == "ffv1":
-            self.notes.append("--quality does not apply to lossless video")
-        stream = encoder.stream
-        stream.set_display_matrix(self.reader.display_matrix)
-        stream.metadata.update({key: tag for key, tag in _lasting(track.metadata).items() if key.lower() != "encoder"})
-        stream.disposition = track.disposition
+        like, container = self.reader, self.output.format.name
+        first, aspect, size = like.first_frame, like.pixel_aspect, None
+        if self.turns and like.orientation in SIDEWAYS:
+            aspect, size = like.upright_pixel_aspect, (first.height, first.width)
+            if first.format.chroma_width(4) != first.format.chroma_height(4):
+                first = first.reformat(format="yuv444p10le" if like.deep else "yuv444p")
+        from_h26x = track.codec_context.name in ("h264", "hevc") and not quality
+        exact = lossless_encoding(container, first, from_h26x) if lossless else None
+        if exact and quality:
+            like.note("--quality does not apply to lossless video")
+        if like.is_lossless and not (exact or quality):
+            like.note("lossless video is compressed with loss; .mkv keeps it lossless")
+        encoder = Encoder(self.output, first, like.rate, like.time_base, aspect, quality, exact, size)
+        if aspect not in (None, 1) and container in ("matroska", "webm") and encoder.codec in WITHOUT_ASPECT:
+            like.note("its pixels are not square, so it looks stretched; .mp4 keeps their shape")
+        encoder.stream.set_display_matrix(None if self.turns else like.display_matrix)
+        _copy_labels(track, encoder.stream)
         return encoder
 
-    def _add_copy(self, stream: Any) -> None:
-        container = self.output.format.name
-        if not (stream.type in ("audio", "subtitle") or (stream.type, container) == ("attachment", "matroska")):
-            self.notes.append(f"track {stream.index} ({stream.type}) is dropped")
-            return
-        try:
-            copy = self.output.add_stream_from_template(stream, opaque=True)
-        except ValueError as error:
-            suffix = self.reader.path.suffix
-            remedy = f"write a {suffix} file" if suffix.lower() in VIDEO_CONTAINERS else "convert that track first"
-            raise WeatherfixError(
-                f"{self.reader.path}: its {stream.type} track does not fit {container}; {remedy}"
-            ) from error
-        codec = stream.codec_context
-        if container == "matroska" and codec and codec.name == "aac" and not codec.extradata:
-            copy.codec_context.extradata = aac_header(codec)
-        copy.metadata.clear()
-        copy.metadata.update(_lasting(stream.metadata))
-        copy.disposition = stream.disposition
-        self.copies[stream.index] = copy
+    def _add_other(self, track: Stream) -> None:
+        survey = self.tracks.surveys.get(track.index)
+        if carrier := carrier_for(track, self.output, self.reader.note, survey, self.origin):
+            _copy_labels(track, carrier.stream)
+            self.carriers[track.index] = carrier
 
     def write(self, frame: Frame, before: np.ndarray, after: np.ndarray) -> None:
         """Write `frame`, whose `rgb()` was edited from `before` to `after`."""
-        picture = self._converted(after)
-        if not (holds_rgb(frame.decoded) or picture.format.is_rgb):
+        picture, source, first = self._converted(after), frame.decoded, self.reader.first_frame
+        is_alike = (source.colorspace, source.color_range) == (first.colorspace, first.color_range)
+        if is_alike and not (holds_rgb(source) or picture.format.is_rgb):
             # A trip through RGB blurs chroma and clips it. Adding only the change spares all that was not edited.
-            original = frame.decoded.reformat(format=picture.format.name, interpolation=ACCURATE)
+            original = source.reformat(format=picture.format.name, interpolation=ACCURATE)
+            original = turned(original, frame.orientation) if self.turns else original
             _add_change(original, self._converted(before), picture)
-        self.encoder.write(picture, self.reader.pts_in_part(frame), frame.decoded.duration)
-        self._copy_others(until=frame.pts * self.reader.time_base)
+        time = frame.pts * self.reader.time_base
+        self.encoder.write(picture, time - self.origin, frame.duration * self.reader.time_base)
+        self._carry_others(until=time)
 
     def _converted(self, rgb: np.ndarray) -> av.VideoFrame:
-        return self.encoder.converted(as_stored(rgb, self.reader.orientation))
+        return self.encoder.converted(rgb if self.turns else as_stored(rgb, self.reader.orientation))
 
-    def _copy_others(self, until: Fraction | None) -> None:
-        cut_in, cut_out = self.reader.cut_in, self.reader.cut_out
+    def _carry_others(self, until: Fraction | None) -> None:
+        window = Window(self.origin, self.reader.cut_in, self.reader.cut_out)
         while (packet := self.tracks.next_packet() if self.early is None else self.early) is not None:
-            time, self.early = time_of(packet), None
-            if packet.stream.index not in self.copies or (cut_in is not None and time < cut_in):
+            self.early = None
+            if packet.stream.index not in self.carriers:
                 continue
-            if until is not None and time > until:
+            # A pipe does not know where its part ends until it gets there.
+            if until is not None and (end_of(packet) if packet.stream.type == "audio" else time_of(packet)) > until:
                 self.early = packet
                 return
-            if cut_out is None or time < cut_out:
-                shift = round((cut_in or 0) / packet.time_base)
-                packet.pts, packet.dts = (None if t is None else t - shift for t in (packet.pts, packet.dts))
-                packet.stream = self.copies[packet.stream.index]
-                self.output.mux(packet)
+            self.carriers[packet.stream.index].carry(packet, window)
 
     def finish(self) -> None:
         self.encoder.finish()
-        self._copy_others(until=None)
+        self._carry_others(until=None)
+        for carrier in self.carriers.values():
+            if isinstance(carrier, SoundConversion):
+                carrier.finish()
 
 
 @contextmanager

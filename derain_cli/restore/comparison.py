@@ -10,8 +10,8 @@ from av.container import OutputContainer
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.guard import Output
 from derain_cli.media.pixels import resize
-from derain_cli.media.video_encoder import Encoder, open_output, rgb_frame
-from derain_cli.media.video_frames import Frame
+from derain_cli.media.video_encoder import Encoder, open_output
+from derain_cli.media.video_frames import Frame, rgb_frame
 from derain_cli.media.video_source import VideoSource
 from derain_cli.restore.photos import side_by_side
 
@@ -37,9 +37,10 @@ class Comparison:
         encoder = self.encoder = self.encoder or self._encoder_for(sheet)
         picture = encoder.converted(_fitted(sheet, encoder.stream.height, encoder.stream.width))
         if self.video and frame:
-            encoder.write(picture, self.video.pts_in_part(frame), frame.decoded.duration)
+            tick = self.video.time_base
+            encoder.write(picture, frame.pts * tick - self.video.origin, frame.duration * tick)
         else:
-            encoder.write(picture, self.count, 1)
+            encoder.write(picture, self.count / SEQUENCE_RATE, 1 / SEQUENCE_RATE)
         self.count += 1
 
     def _encoder_for(self, sheet: np.ndarray) -> Encoder:

@@ -18,6 +18,7 @@ from derain_cli.media.files import (
 )
 from derain_cli.media.guard import real_location
 from derain_cli.media.listing import Found, examine, natural_order, walk
+from derain_cli.media.photo_runs import holds_several_photos
 from derain_cli.media.streams import StandardInput
 
 STREAM = Path("-")
@@ -120,8 +121,13 @@ def _single_route(source: Path, output: Path, suffix: str | None, stdin: Standar
             video_container(output)
         return Route(source, output, is_video=True)
     if stdin and not piped_media_type(stdin.head) and output.suffix.lower() in VIDEO_CONTAINERS:
-        cause = "is not Matroska, MPEG-TS, NUT, FLV, YUV4MPEG or MP4" if stdin.head else "is empty"
+        cause = "is not Matroska, MPEG-TS, MP4 or another streamed video" if stdin.head else "is empty"
         raise WeatherfixError(f"standard input: {cause}; pipe in `ffmpeg -i FILE -c copy -f matroska -`")
+    if stdin and piped_media_type(stdin.head) and holds_several_photos(stdin.read_all()):
+        raise WeatherfixError(
+            "standard input: holds several pictures; give each a file, or pipe them through "
+            "`ffmpeg -i - -c:v ffv1 -f matroska -` and write that video to an .mkv file or, with --format, a folder"
+        )
     asked = IMAGE_FORMATS[suffix] if suffix else None
     if output == STREAM:
         return Route(source, output, asked)

@@ -1,0 +1,93 @@
+"""What a video holds besides frames and sound is kept, or named in a note."""
+
+import re
+import struct
+from pathlib import Path
+
+import cv2
+import pytest
+from helpers import ffmpeg
+from test_videos import BARS, COPY, first_frame, picture_facts
+
+SHORT = f"{BARS} -t 0.2"
+DISPLAY = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,625)"
+
+
+def planes(path):
+    return ffmpeg(f"-i {path} -f rawvideo -").stdout
+
+
+@pytest.mark.parametrize(("turn", "output"), [("90", "out.avi"), ("-90 -display_hflip", "out.ts"), ("180", "out.mts")])
+def test_the_picture_is_turned_where_no_tag_can_say_so(cli, turn, output):
+    ffmpeg(f"{SHORT} -vf setsar=2 -pix_fmt yuv420p flat.mp4")
+    ffmpeg(f"-display_rotation {turn} -i flat.mp4 -c copy in.mp4")
+    cli(f"{COPY} in.mp4 {output}").assert_ok()
+    assert cv2.PSNR(first_frame(output), first_frame("in.mp4")) > 36
+    assert picture_facts(output)["sar"] == picture_facts("in.mp4")["sar"]
+
+
+@pytest.mark.parametrize(
+    ("options", "output"),
+    [
+        ("-qp 0 -pix_fmt yuv420p", "out.mkv"),
+        ("-qp 0 -pix_fmt yuv444p10le", "out.mp4"),
+        ("-c:v libx265 -x265-params lossless=1 -pix_fmt yuv420p", "out.mkv"),
+    ],
+)
+def test_lossless_h264_and_h265_stay_lossless(cli, options, output):
+    ffmpeg(f"{SHORT} -vf noise=alls=30 {options} in.mkv")
+    cli(f"{COPY} in.mkv {output}").assert_ok()
+    assert planes(output) == planes("in.mkv")
+
+
+def test_full_chroma_alone_is_not_lossless(cli):
+    ffmpeg(f"{SHORT} -pix_fmt yuv444p in.mkv")
+    cli(f"{COPY} in.mkv out.mkv --quality 50").assert_ok()
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.webm"])
+def test_hdr10_metadata_is_kept(cli, output):
+    def metadata(path):
+        log = ffmpeg(f"-i {path} -vf showinfo -frames:v 1 -f null -").stderr.decode()
+        return re.search("Mastering display metadata: (.*)", log)[1], re.search("MaxCLL=.*", log)[0]
+
+    ffmpeg(f"{SHORT} -c:v libx265 -pix_fmt yuv420p10le -x265-params master-display={DISPLAY}:max-cll=1000,400 in.mp4")
+    assert "HDR10" not in cli(f"{COPY} in.mp4 {output}").assert_ok().err
+    assert metadata(output) == metadata("in.mp4")
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "note"),
+    [
+        ("-c:v libvpx-vp9 -pix_fmt yuva420p in.webm", "out.webm", "alpha"),
+        ("-c:v libx265 -pix_fmt yuv420p10le -x265-params max-cll=1000,400 in.mp4", "out.avi", "HDR10"),
+        ("-metadata:s:v stereo_mode=left_right in.mkv", "out.mp4", "3D"),
+        ("-c:v ffv1 in.mkv", "out.mp4", "with loss"),
+        ("-vf setsar=2 in.mp4", "out.webm", "not square"),
+    ],
+)
+def test_a_loss_is_named(cli, source, output, note):
+    ffmpeg(f"{SHORT} {source}")
+    assert note in cli(f"{COPY} {source.split()[-1]} {output}").assert_ok().err
+
+
+def test_a_second_view_is_named(cli):
+    ffmpeg(f"{SHORT} -c:v libx265 in.mp4")
+    data = bytearray(Path("in.mp4").read_bytes())
+    struct.pack_into(">I4s28x", data, data.index(b"pasp") - 4, 36, b"lhvC")  # in place of two optional boxes
+    Path("in.mp4").write_bytes(data)
+    assert "second view" in cli(f"{COPY} in.mp4 out.mp4").assert_ok().err
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.mov", "out.mkv", "out.avi"])
+def test_chapters_and_tags_are_kept_once_or_named(cli, output):
+    tags = "creation_time=2020-01-02T03:04:05Z\ncom.example.lens=wide"
+    Path("tags").write_text(f";FFMETADATA1\n{tags}\n[CHAPTER]\nTIMEBASE=1/10\nSTART=0\nEND=2\ntitle=Flurry\n")
+    ffmpeg(f"{BARS} -i tags -t 0.2 -map_metadata 1 in.mkv")
+    notes = cli(f"{COPY} in.mkv {output}").assert_ok().err
+    log = ffmpeg(f"-i {output} -f null -").stderr.decode()
+    if output == "out.avi":
+        assert "chapters are dropped" in notes and "creation_time" in notes
+    else:
+        assert "note" not in notes and "Flurry" in log and "wide" in log
+        assert set(re.findall(r"creation_time *: (.*)", log)) == {"2020-01-02T03:04:05.000000Z"}
