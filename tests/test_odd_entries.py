@@ -17,13 +17,13 @@ def statuses(finished):
 
 @pytest.mark.parametrize("as_glob", [False, True])
 def test_media_that_cannot_be_read_is_named_and_counted(cli, photos, as_glob):
-    for name, head in (("a.NEF", b"II*\0"), ("b.dav", b"DHAV"), ("notes.txt", b"snow"), ("._a.NEF", b"")):
+    for name, head in (("a.NEF", b"II*\0"), ("b.braw", b"DHAV"), ("notes.txt", b"snow"), ("._a.NEF", b"")):
         (photos / name).write_bytes(head)
     finished = cli(f"{SNOW} --json", *(sorted(photos.iterdir()) if as_glob else [photos]), "out").assert_ok()
     assert statuses(finished) == {f"{n}.png": "done" for n in range(3)} | dict.fromkeys(
-        ["a.NEF", "b.dav"], "unsupported"
+        ["a.NEF", "b.braw"], "unsupported"
     )
-    assert all(words in finished.err for words in ("a.NEF: is a camera raw", "b.dav: ", "3 restored", "2 unsupported"))
+    assert all(words in finished.err for words in ("a.NEF: is a camera raw", "b.braw: ", "3 restored", "2 unsupported"))
 
 
 def test_a_folder_with_nothing_that_can_be_read_fails(cli, photos):

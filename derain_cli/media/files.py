@@ -33,7 +33,7 @@ VIDEO_SUFFIXES = VIDEO_CONTAINERS.keys() | {  # and those that are only read
     *(".264", ".265", ".dav", ".h264", ".h265", ".hevc"),
 }
 MEDIA_SUFFIXES = IMAGE_FORMATS.keys() | VIDEO_SUFFIXES
-LOSSY_FORMATS = {"JPEG", "WEBP", "AVIF", "HEIF"}  # those that have a quality
+LOSSY_FORMATS = {"JPEG", "WEBP", "AVIF", "HEIF", "JPEG XL"}  # those that have a quality
 RAW_SUFFIXES = {
     *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".gpr", ".iiq", ".kdc", ".mef", ".mos"),
     *(".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
@@ -45,6 +45,7 @@ FOREIGN_SUFFIXES = {
 }
 HEIF_SIGNATURE = re.compile(rb".{4}ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)
 IMAGE_SIGNATURE = re.compile(
+    rb"\xff\x0a|\0\0\0\x0cJXL |"
     rb"\xff\xd8|\x89PNG|GIF8|BM.{4}\0{4}|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|.{4}ftypavi[fs]|" + HEIF_SIGNATURE.pattern,
     re.DOTALL,
 )

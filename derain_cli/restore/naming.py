@@ -68,7 +68,7 @@ def find_routes(
 ) -> list[Route | DeadEnd]:
     suffix = None if format is None else f".{format.lower().lstrip('.')}"
     if suffix is not None and suffix not in IMAGE_FORMATS:
-        raise UsageError(f"unknown --format {format!r}; choose jpg, png, tif, webp, avif, heic, bmp or gif")
+        raise UsageError(f"unknown --format {format!r}; choose jpg, png, tif, webp, avif, heic, jxl, bmp or gif")
     target = Path(destination)
     location = real_location(target)
     names_folder = target != STREAM and (location.is_dir() or str(destination).endswith(("/", os.sep)))
