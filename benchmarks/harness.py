@@ -69,7 +69,7 @@ def scene(height: int, width: int) -> np.ndarray:
 
 
 def snowy(height: int, width: int) -> np.ndarray:
-    return add_weather(scene(height, width), "snow", np.random.default_rng(1))
+    return add_weather(scene(height, width), "snow", np.random.default_rng(1))[0]
 
 
 def weather_photos(height: int, width: int) -> list[np.ndarray]:

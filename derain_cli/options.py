@@ -3,7 +3,9 @@
 from typing import Literal
 
 Kind = Literal["snow", "rain"]
-Weather = Literal["snow", "rain", "both"]  # what a model removes
+Weather = Literal["snow", "rain", "both", "auto"]  # what a model removes; an "auto" one only says which there is
+Found = Literal["none", "snow", "rain"]
+VERDICTS: tuple[Found, ...] = ("none", "snow", "rain")  # in the order of the detector's results
 Size = Literal["small", "paper"]
 Channel = Literal["y", "rgb"]
 SideBySide = Literal["target-left", "input-left"]

@@ -15,9 +15,10 @@ class Backend(ABC):
     batch = 0  # whole tiles that it would take at once
 
     @abstractmethod
-    def __call__(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, tiles: Sequence[np.ndarray], guides: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
         """Run the network on (H, W, channels) arrays of one shape and type, and return that type.
 
+        A guided network takes a float32 guide with each.
         Several threads may call at once. Raises MemoryError where smaller tiles might help.
         """
 

@@ -11,20 +11,29 @@ from dataclasses import asdict
 import numpy as np
 import onnx
 import torch
+from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
 from derain_cli.backends.fast_layers import use_fast_layers
-from derain_cli.backends.onnx_backend import UNSEALED, graph_input, sealed
+from derain_cli.backends.onnx_backend import UNSEALED, graph_inputs, sealed
 from derain_cli.backends.quantisation import quantise
 from derain_cli.models.description import CHECKSUM_KEY, FORMAT_VERSION, METADATA_KEY
+from derain_cli.models.guide import CHANNELS as GUIDE_CHANNELS
+from derain_cli.models.registry import REGISTRY
 from derain_cli.motion.candidates import NO_DIFFERENCE
 from derain_cli.motion.planes import BLOCK_CHANNELS
+from derain_cli.networks.guidance import with_guide
 from derain_cli.networks.network import AnySize, padding_to
 from derain_cli.networks.temporal import CHANNELS, LEVELS_PER_UNIT, Temporal
 from derain_cli.networks.weights import Model
 
 OPSET = 20
+FREE_AXES = {
+    "picture": {0: "count", 2: "height", 3: "width"},
+    "guide": {0: "guides", 2: "guide_height", 3: "guide_width"},
+    "blocks": {0: "count", 1: "height", 2: "width"},
+}
 FADE_CELL = 4
 NOISE, SIGNAL = 1 / 255, 2.5 / 255  # local root mean squares of a change, chosen on training photos
 
@@ -36,8 +45,8 @@ class Faded(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        change = self.network(pictures) - pictures
+    def forward(self, pictures: Tensor, *guide: Tensor) -> Tensor:
+        change = self.network(pictures, *guide) - pictures
         mean = torch.full((1, 3, FADE_CELL, FADE_CELL), 1 / 3 / FADE_CELL**2)
         power = functional.conv2d(change * change, mean, stride=FADE_CELL)
         strength = functional.avg_pool2d(power, 3, 1, 1).sqrt()
@@ -46,8 +55,8 @@ class Faded(nn.Module):
 
 
 class PictureGraph(AnySize):
-    def forward(self, pictures: Tensor) -> Tensor:
-        return super().forward(pictures).clamp(0, 1)
+    def forward(self, pictures: Tensor, guide: Tensor | None = None) -> Tensor:
+        return super().forward(pictures, guide).clamp(0, 1)
 
 
 class BlocksGraph(nn.Module):
@@ -78,27 +87,41 @@ def _quietly() -> Iterator[None]:
         logging.disable(disabled)
 
 
-def export_graph(model: Model, calibration: Sequence[np.ndarray] = ()) -> bytes:
-    """An ONNX file: in float32, or in int8 if there are network inputs to calibrate on."""
+def _to_trace(model: Model, int8: bool) -> tuple[nn.Module, dict[str, Tensor]]:
+    """The graph as a module, and an example of each of its inputs."""
     spec, network = model.spec, copy.deepcopy(model.network).eval()
     network.fold_batch_norm()
-    if calibration:
+    if int8:
         use_fast_layers(network)
-    module: nn.Module
     if isinstance(network, Temporal):
-        module, name, axes = BlocksGraph(network, spec.size_multiple), "blocks", (0, 1, 2)
-        example = torch.zeros(2, 75, 99, CHANNELS, dtype=torch.uint8)
-    else:
-        faded = PictureGraph(Faded(network), max(spec.size_multiple, FADE_CELL))
-        module, name, axes = faded if calibration else PictureGraph(network, spec.size_multiple), "picture", (0, 2, 3)
-        example = torch.zeros(2, 3, 75, 99)
+        return BlocksGraph(network, spec.size_multiple), {"blocks": torch.zeros(2, 75, 99, CHANNELS, dtype=torch.uint8)}
+    examples = {"picture": torch.zeros(2, 3, 75, 99)}
+    if spec.guided:
+        examples["guide"] = torch.zeros(2, GUIDE_CHANNELS, 19, 25)
+    if int8:
+        return PictureGraph(Faded(network), max(spec.size_multiple, FADE_CELL)), examples
+    return PictureGraph(network, spec.size_multiple), examples
+
+
+def _feed(model: Model, sample: np.ndarray) -> dict[str, np.ndarray]:
+    if not model.spec.guided:
+        return graph_inputs(model.spec, sample)
+    picture, guide = with_guide(model.network, torch.from_numpy(sample).permute(2, 0, 1)[None] / 255)
+    assert guide is not None
+    return {"picture": picture.contiguous().numpy(), "guide": guide.contiguous().numpy()}
+
+
+def export_graph(model: Model, calibration: Sequence[np.ndarray] = ()) -> bytes:
+    """An ONNX file: in float32, or in int8 if there are training samples' inputs to calibrate on."""
+    spec = model.spec
+    module, examples = _to_trace(model, bool(calibration))
     with _quietly():
         program = torch.onnx.export(
             module.eval(),
-            (example,),
-            input_names=[name],
-            output_names=["restored"],
-            dynamic_shapes=[dict(zip(axes, ("count", "height", "width"), strict=True))],
+            tuple(examples.values()),
+            input_names=list(examples),
+            output_names=["chances" if spec.detects else "restored"],
+            dynamic_shapes=[FREE_AXES[name] for name in examples],
             opset_version=OPSET,
             verbose=False,
         )
@@ -106,14 +129,29 @@ def export_graph(model: Model, calibration: Sequence[np.ndarray] = ()) -> bytes:
         graph = program.model_proto
         _forget_origins(graph.graph)
         if calibration:
-            feeds = [{name: graph_input(sample, spec)} for sample in calibration]
+            feeds = [_feed(model, sample) for sample in calibration]
             # Clipping more would cut the rounding noise further, but heavy rain needs the whole range.
             graph = quantise(graph, feeds, clip_only_hidden=spec.kind != "snow")
+    if spec.guided:  # a default, which makes the input optional
+        graph.graph.initializer.append(
+            numpy_helper.from_array(np.zeros((1, GUIDE_CHANNELS, 1, 1), np.float32), "guide")
+        )
+    if REGISTRY[model.architecture].stored_in_half:
+        _store_in_half(graph.graph)
     record = {"precision": "int8" if calibration else "float32", "source_sha256": model.checksum, **asdict(spec)}
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **record})})
     # Joined protobuf messages merge, and this way the checksum is last.
     checksum = onnx.ModelProto(metadata_props=[onnx.StringStringEntryProto(key=CHECKSUM_KEY, value=UNSEALED.decode())])
     return sealed(graph.SerializeToString() + checksum.SerializeToString())
+
+
+def _store_in_half(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime widens the filters again as it loads them."""
+    for tensor in graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
+            name, stored = tensor.name, f"{tensor.name}_half"
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), stored))
+            graph.node.insert(0, onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))
 
 
 def _forget_origins(graph: onnx.GraphProto) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import math
 import threading
 from collections.abc import Sequence
+from itertools import starmap, zip_longest
 from pathlib import Path
 
 import cv2
@@ -35,11 +36,15 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def graph_input(tile: np.ndarray, spec: Spec) -> np.ndarray:
+def graph_inputs(spec: Spec, tile: np.ndarray, guide: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """A photo model takes float planes; one that uses time takes its blocks as they are."""
     if spec.uses_time:
-        return np.ascontiguousarray(tile)[None]
-    planes = np.empty((1, 3, *tile.shape[:2]), np.float32)
+        return {"blocks": np.ascontiguousarray(tile)[None]}
+    return {"picture": _planes(tile)} | ({} if guide is None else {"guide": _planes(guide)})
+
+
+def _planes(tile: np.ndarray) -> np.ndarray:
+    planes = np.empty((1, tile.shape[2], *tile.shape[:2]), np.float32)
     for plane, channel in zip(planes[0], cv2.split(tile), strict=True):
         np.multiply(channel, np.float32(1 / peak_of(tile.dtype)), out=plane, casting="same_kind")
     return planes
@@ -57,7 +62,6 @@ class OnnxBackend(Backend):
             self.precision, self.source_checksum = record.pop("precision"), record.pop("source_sha256")
             self.spec = Spec(**record)
         self.tile = BLOCKS_TILE if self.spec.uses_time else PICTURE_TILE
-        self.input_name = self._session().get_inputs()[0].name
 
     def _session(self) -> onnxruntime.InferenceSession:
         """A session's count of threads is fixed, so there is one for each share of the cores."""
@@ -66,11 +70,11 @@ class OnnxBackend(Backend):
                 self.sessions[cores] = open_session(self.graph)
             return self.sessions[cores]
 
-    def __call__(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [self._run(tile) for tile in tiles]  # batches only push a CPU out of its cache
+    def __call__(self, tiles: Sequence[np.ndarray], guides: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
+        return list(starmap(self._run, zip_longest(tiles, guides)))  # batches only push a CPU out of its cache
 
-    def _run(self, tile: np.ndarray) -> np.ndarray:
-        ((restored,),) = self._session().run(None, {self.input_name: graph_input(tile, self.spec)})
+    def _run(self, tile: np.ndarray, guide: np.ndarray | None) -> np.ndarray:
+        ((restored,),) = self._session().run(None, graph_inputs(self.spec, tile, guide))
         if not math.isfinite(cv2.sumElems(restored.reshape(-1, restored.shape[-1]))[0]):
             raise NotFinite(self.spec.architecture)
         if tile.dtype == np.uint8:

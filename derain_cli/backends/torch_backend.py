@@ -30,23 +30,26 @@ class TorchBackend(Backend):
         self.tile = side // 2 if spec.uses_time else side
         self.batch = CUDA_BATCH if device.type == "cuda" else 0  # batches only push a CPU out of its cache
 
-    def __call__(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, tiles: Sequence[np.ndarray], guides: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
         dtype = tiles[0].dtype
         carrier = np.uint8 if dtype == np.uint8 else np.float32  # types that every device has
         pixels = torch.from_numpy(np.stack(tiles).astype(carrier, copy=False))
         try:
             with _one_at_a_time:
-                return list(self._run(pixels, peak_of(dtype)).numpy().astype(dtype, copy=False))
+                return list(self._run(pixels, peak_of(dtype), guides).numpy().astype(dtype, copy=False))
         except RuntimeError as error:
             if isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):  # MPS has only the words
                 raise MemoryError(f"{self.device} is out of memory") from error
             raise
 
     @torch.inference_mode()
-    def _run(self, pixels: Tensor, peak: float) -> Tensor:
-        pictures = (pixels.to(self.device) / peak).permute(0, 3, 1, 2)
+    def _run(self, pixels: Tensor, peak: float, guides: Sequence[np.ndarray]) -> Tensor:
+        inputs = [pixels.to(self.device) / peak]
+        if guides:
+            inputs.append(torch.from_numpy(np.stack(guides)).to(self.device))
+        layout = memory_format(self.device)
         with computing_in(self.dtype, self.device):
-            restored = self.network(pictures.contiguous(memory_format=memory_format(self.device)))
+            restored = self.network(*(each.permute(0, 3, 1, 2).contiguous(memory_format=layout) for each in inputs))
         if not restored.sum().isfinite():
             raise NotFinite(self.spec.architecture)
         restored = restored.permute(0, 2, 3, 1).clamp(0, 1)

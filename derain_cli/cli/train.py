@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 
 
 def train(
-    model: Annotated[str, Argument(help="sgan, rgan, rcdnet or temporal.")],
+    model: Annotated[str, Argument(help="sgan, rgan, rcdnet, temporal or detector.")],
     clean: Annotated[list[Path] | None, Option(help="Clean photos to add weather to. Repeatable.")] = None,
     pairs: Annotated[list[Path] | None, Option(help="A folder of pairs. Repeatable.")] = None,
     layers: Annotated[list[Path] | None, Option(help="Pictures of weather on black, for the clean photos.")] = None,
-    clips: Annotated[list[Path] | None, Option(help="temporal: videos without weather. Repeatable.")] = None,
+    clips: Annotated[list[Path] | None, Option(help="temporal, detector: videos without weather. Repeatable.")] = None,
     weather_clips: Annotated[
-        list[Path] | None, Option(help="temporal: videos of weather from a still camera. Repeatable.")
+        list[Path] | None, Option(help="Videos of weather from a still camera. Repeatable.")
     ] = None,
+    snow: Annotated[list[Path] | None, Option(help="detector: photos and videos of falling snow. Repeatable.")] = None,
+    rain: Annotated[list[Path] | None, Option(help="detector: photos and videos of falling rain. Repeatable.")] = None,
     val: Annotated[Path | None, Option(help="Pairs to validate on. Default: a part of the data, set aside.")] = None,
     targets: Targets = None,
     val_targets: Annotated[Path | None, Option(help="As --targets, for --val.")] = None,
@@ -63,6 +65,8 @@ def train(
             "layers": layers or None,
             "clips": clips or None,
             "weather_clips": weather_clips or None,
+            "snow": snow or None,
+            "rain": rain or None,
             "val": val,
             "targets": targets,
             "val_targets": val_targets,
@@ -103,5 +107,5 @@ def train(
 
 
 def _describe(status: "Status") -> str:
-    validation = "" if status.val_psnr is None else f", val {status.val_psnr:.2f} dB"
+    validation = "" if status.val_score is None else f", val {status.in_words(status.val_score)}"
     return f"step {status.step}, loss {status.loss:.3f}{validation}, {status.step / status.seconds:.1f} steps/s"

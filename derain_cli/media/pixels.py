@@ -29,6 +29,13 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     return cv2.resize(pixels, (width, height), interpolation=interpolation)
 
 
+def reduce_by(pixels: np.ndarray, step: int) -> np.ndarray:
+    """The mean of each square of `step` pixels a side. The edges are repeated to fill the last squares."""
+    if (below := -pixels.shape[0] % step) + (beside := -pixels.shape[1] % step):
+        pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+    return resize(pixels, pixels.shape[0] // step, pixels.shape[1] // step)
+
+
 def shrink_to(pixels: np.ndarray, longest_side: int) -> np.ndarray:
     """Reduce a picture to fit a square; a smaller one is returned as it is."""
     height, width = pixels.shape[:2]

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from derain_cli.errors import WeatherfixError
-from derain_cli.models.registry import REGISTRY, weights_file
+from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY, weights_file
 from derain_cli.models.settings import Settings
 from derain_cli.models.spec import COARSE_ABOVE, Spec
 from derain_cli.options import Weather
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 differs only in having no guided networks
 METADATA_KEY = "weatherfix"
 CHECKSUM_KEY = "weatherfix_sha256"  # a key of its own, which release 0.1.0 passes over
 AUTHORS_SUFFIXES = (".pt", ".pth")
@@ -35,9 +35,10 @@ class Description:
         entry, settings = REGISTRY[self.architecture], self.typed_settings
         # Weights trained elsewhere give their authors' function: in float32, and at one scale.
         precisions = list(entry.precisions) if self.training else ["float32"]
-        coarse_above = COARSE_ABOVE if self.training and not any(entry.context) else None
+        guided = self.settings.get("guided", False)
+        coarse_above = COARSE_ABOVE if self.training and entry.kind in DEFAULT_MODELS and not guided else None
         geometry = settings.size_multiple, settings.halo
-        return Spec(self.architecture, self.kind, *geometry, precisions, coarse_above, *entry.context)
+        return Spec(self.architecture, self.kind, *geometry, precisions, coarse_above, *entry.context, guided)
 
 
 @contextmanager
@@ -59,7 +60,7 @@ def parse_metadata(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
     """Our record among a file's metadata, without its version."""
     record = json.loads(metadata[METADATA_KEY])
     version = record.pop("version")
-    if version != FORMAT_VERSION or record["architecture"] not in REGISTRY:
+    if version not in range(1, FORMAT_VERSION + 1) or record["architecture"] not in REGISTRY:
         raise WeatherfixError(f"{path}: was written by a newer weatherfix (format {version}); upgrade to read it")
     if record["kind"] not in get_args(Weather):
         raise ValueError(record["kind"])

@@ -1,6 +1,6 @@
 """Each architecture's settings, and the geometry that follows from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 RefinerLayout = Literal["pix2pix", "half"]
@@ -40,10 +40,13 @@ class Levels:
 @dataclass(frozen=True)
 class UIncNetSettings(Levels):
     inception_blocks: int
+    guided: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _require(0, inception_blocks=self.inception_blocks)
+        if self.guided and len(self.widths) < 2:
+            raise ValueError("a guide needs two or more network.widths; set network.guided = false")
 
     @property
     def size_multiple(self) -> int:
@@ -97,3 +100,20 @@ class TemporalSettings(Levels):
     @property
     def halo(self) -> int:
         return 4 * self.size_multiple
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    tap_width: int  # features taken from each early stage
+    backbone: str  # ImageNet weights to start from: a name on Hugging Face, a file, or "" for random ones
+
+    def __post_init__(self) -> None:
+        _require(1, tap_width=self.tap_width)
+
+    @property
+    def size_multiple(self) -> int:
+        return 1
+
+    @property
+    def halo(self) -> int:
+        return 0

@@ -17,6 +17,11 @@ class Spec:
     coarse_above: int | None = None  # larger pictures are also restored at a reduced size
     frames_before: int = 0  # of context; a model with any takes a frame's candidates rather than a picture
     frames_after: int = 0
+    guided: bool = False  # it takes a guide beside each picture, and merges the scales itself
+
+    @property
+    def detects(self) -> bool:
+        return self.kind == "auto"
 
     @property
     def uses_time(self) -> bool:

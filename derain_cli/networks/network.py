@@ -7,11 +7,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from derain_cli.models.guide import STEP as GUIDE_STEP
+
 Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 
 class Network(nn.Module):
     """Maps float32 RGB (N, 3, H, W) in 0..1 to the same, unclamped. Its settings say what H and W may be."""
+
+    def start_from(self, source: str) -> None:
+        """Load the weights that the setting `backbone` names, in a network that has it."""
+        raise NotImplementedError
 
     def fold_batch_norm(self) -> None:
         """Merge normalisation into the convolutions before it, in a network that will train no further."""
@@ -64,11 +70,15 @@ class AnySize(nn.Module):
         super().__init__()
         self.network, self.size_multiple = network, size_multiple
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        height, width = pictures.shape[2:]
-        if self.size_multiple > 1:
-            pictures = functional.pad(pictures, padding_to(self.size_multiple, height, width), "replicate")
-        return self.network(pictures).narrow(2, 0, height).narrow(3, 0, width)
+    def forward(self, pictures: Tensor, guide: Tensor | None = None) -> Tensor:
+        if self.size_multiple == 1:
+            return self.network(pictures)
+        inputs = [functional.pad(pictures, padding_to(self.size_multiple, *pictures.shape[2:]), "replicate")]
+        if guide is not None:
+            count, _, height, width = inputs[0].shape
+            missing = 0, width // GUIDE_STEP - guide.shape[3], 0, height // GUIDE_STEP - guide.shape[2]
+            inputs.append(functional.pad(guide, missing, "replicate").expand(count, -1, -1, -1))
+        return self.network(*inputs).narrow(2, 0, pictures.shape[2]).narrow(3, 0, pictures.shape[3])
 
 
 class Head(nn.Module):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from derain_cli.models.settings import RefinerLayout, RganSettings
+from derain_cli.networks.guidance import Merge, own_guide
 from derain_cli.networks.network import Head, Network, centred, conv, residual_blocks
 from derain_cli.networks.uincnet import UIncNet
 
@@ -38,11 +39,18 @@ class Rgan(Network):
         super().__init__()
         self.first, blocks = UIncNet(settings), settings.refiner_blocks
         self.refiner = Refiner(settings.refiner_width, blocks, settings.refiner_layout) if blocks else None
+        self.size_multiple, self.merge = settings.size_multiple, Merge() if settings.guided else None
 
-    def estimates(self, picture: Tensor) -> list[Tensor]:
+    def estimates(self, picture: Tensor, guide: Tensor | None = None) -> list[Tensor]:
         """Each generator's output, in order."""
-        estimate = self.first(picture)
-        return [estimate, self.refiner(picture, estimate)] if self.refiner else [estimate]
+        if self.merge and guide is None:
+            guide = own_guide(self, self.size_multiple, picture)
+        outputs = [self.first(picture, guide)]
+        if self.refiner:
+            outputs.append(self.refiner(picture, outputs[0]))
+        if self.merge:
+            outputs[-1] = self.merge(picture, outputs[-1], guide)
+        return outputs
 
-    def forward(self, picture: Tensor) -> Tensor:
-        return self.estimates(picture)[-1]
+    def forward(self, picture: Tensor, guide: Tensor | None = None) -> Tensor:
+        return self.estimates(picture, guide)[-1]

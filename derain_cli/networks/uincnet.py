@@ -5,7 +5,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from derain_cli.models import guide as guides
 from derain_cli.models.settings import UIncNetSettings
+from derain_cli.networks.guidance import Merge, guide_features, own_guide
 from derain_cli.networks.network import Head, Network, centred, conv, damped, residual_blocks
 
 INCEPTION_KERNELS = (1, 3, 5, 7)
@@ -43,13 +45,29 @@ class UIncNet(Network):
         self.ups = nn.ModuleList(nn.ConvTranspose2d(wider, wide, 2, 2) for wider, wide in pairwise(widths[::-1]))
         self.decoders = nn.ModuleList(residual_blocks(*level) for level in levels[-2::-1])
         self.head = Head(widths[0], scale=2)
+        self.hint = damped(conv(guides.CHANNELS, widths[1]), 0) if settings.guided else None
 
-    def forward(self, picture: Tensor) -> Tensor:
+    def forward(self, picture: Tensor, guide: Tensor | None = None) -> Tensor:
         features, skips = centred(picture), []
         for down, encoder in zip(self.downs, self.encoders, strict=True):
-            features = encoder(down(features))
+            features = down(features)
+            if len(skips) == 1 and self.hint and guide is not None:
+                features = features + self.hint(guide_features(guide))
+            features = encoder(features)
             skips.append(features)
         features = self.inception(skips.pop())
         for up, decoder in zip(self.ups, self.decoders, strict=True):
             features = decoder(up(features).add_(skips.pop()))
         return picture + self.head(features)
+
+
+class Sgan(UIncNet):
+    def __init__(self, settings: UIncNetSettings) -> None:
+        super().__init__(settings)
+        self.size_multiple, self.merge = settings.size_multiple, Merge() if settings.guided else None
+
+    def forward(self, picture: Tensor, guide: Tensor | None = None) -> Tensor:
+        if not self.merge:
+            return super().forward(picture)
+        guide = own_guide(self, self.size_multiple, picture) if guide is None else guide
+        return self.merge(picture, super().forward(picture, guide), guide)

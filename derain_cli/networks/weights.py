@@ -7,7 +7,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import safetensors.torch
-import torch
 from torch import Tensor, nn
 
 from derain_cli.errors import UsageError, WeatherfixError
@@ -35,16 +34,22 @@ class Model(Description):
     def __post_init__(self) -> None:
         self.network = resolve_name(REGISTRY[self.architecture].network)(self.typed_settings)
 
+    def stored_tensors(self) -> dict[str, Tensor]:
+        halved = REGISTRY[self.architecture].stored_in_half
+        return {
+            name: (tensor.half() if halved and tensor.ndim > 1 else tensor).cpu().contiguous()
+            for name, tensor in self.network.state_dict().items()
+        }
+
     @property
     def checksum(self) -> str:
-        return _checksum(self.network.state_dict())
+        return _checksum(self.stored_tensors())
 
 
 def save_model(model: Model, path: Output | Path) -> None:
     described = {name: getattr(model, name) for name in ("architecture", "settings", "kind", "training")}
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in model.network.state_dict().items()}
     metadata = {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **described}), CHECKSUM_KEY: model.checksum}
-    write_bytes(path, safetensors.torch.save(tensors, metadata))
+    write_bytes(path, safetensors.torch.save(model.stored_tensors(), metadata))
 
 
 def _checksum(tensors: dict[str, Tensor]) -> str:
@@ -60,7 +65,7 @@ def load_model(source: str | Path) -> Model:
     with reading(path):
         model = Model(**vars(describe_model(path)))
         if path.suffix.lower() in AUTHORS_SUFFIXES:
-            state = rcdnet_authors.convert_state(torch.load(path, map_location="cpu", weights_only=True))
+            state = rcdnet_authors.convert_state(rcdnet_authors.read_checkpoint(path))
         else:
             state = safetensors.torch.load(path.read_bytes())
             if read_metadata(path).get(CHECKSUM_KEY) not in (None, _checksum(state)):
@@ -74,9 +79,12 @@ def load_model(source: str | Path) -> Model:
 def load_module(model: str | Path) -> nn.Module:
     """A photo model's network for your own torch code: float RGB (N, 3, H, W) in 0..1, of any size, to the same.
 
-    It is in evaluation mode on the CPU, and can be trained. Its result is not clamped, and has no coarse passes.
+    It is in evaluation mode on the CPU, and can be trained. Its result is not clamped. It makes one coarse pass
+    at most, and does not ask the detector.
     """
     loaded = load_model(model)
     if loaded.spec.uses_time:
         raise UsageError(f"{model}: needs other frames, not only a picture; use Restorer.stream")
+    if loaded.spec.detects:
+        raise UsageError(f"{model}: restores nothing; use Restorer.detect")
     return AnySize(loaded.network, loaded.spec.size_multiple).eval()

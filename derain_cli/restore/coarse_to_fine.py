@@ -1,11 +1,10 @@
-"""Reaching flakes and streaks that are larger than a network's training patches showed."""
-
-from collections.abc import Callable
+"""Reaching flakes and streaks that are larger than training showed, for a network that takes no guide."""
 
 import cv2
 import numpy as np
 
-from derain_cli.media.pixels import peak_of, resize
+from derain_cli.media.pixels import peak_of, reduce_by, resize
+from derain_cli.restore.tiling import Tiler
 
 Frames = list[np.ndarray]
 
@@ -17,25 +16,20 @@ BAND_ROWS = 48  # of the reduced picture; working in bands needs no full-size fl
 CUBIC_REACH = 2
 
 
-def coarse_to_fine(run: Callable[[Frames], Frames], frames: Frames, above: int | None) -> Frames:
+def coarse_to_fine(run: Tiler, frames: Frames, above: int | None, wanted: np.ndarray | None = None) -> Frames:
     """Restore `frames`, all of one size. Above so many pixels, mend what that missed from restored smaller copies.
 
     Every pass sees untouched weather: half-removed, it leaves ripples that no network recognises.
     """
-    restored = run(frames)
+    restored = run(frames, wanted=wanted)
     if above is None or frames[0].shape[0] * frames[0].shape[1] <= above:
         return restored
-    reduced = [_reduce(rgb) for rgb in frames]
+    reduced = [reduce_by(rgb, STEP) for rgb in frames]
     for picture, before, coarse in zip(restored, reduced, coarse_to_fine(run, reduced, above), strict=True):
-        fine = _reduce(picture)
+        fine = reduce_by(picture, STEP)
         share = _change_nearby(before, fine) / _change_nearby(before, coarse)
         _carry_up(picture, fine, coarse, trust=((1 - share) / (1 - MOSTLY_MISSED)).clip(0, 1))
     return restored
-
-
-def _reduce(rgb: np.ndarray) -> np.ndarray:
-    padded = cv2.copyMakeBorder(rgb, 0, -rgb.shape[0] % STEP, 0, -rgb.shape[1] % STEP, cv2.BORDER_REPLICATE)
-    return resize(padded, padded.shape[0] // STEP, padded.shape[1] // STEP)
 
 
 def _change_nearby(before: np.ndarray, after: np.ndarray) -> np.ndarray:

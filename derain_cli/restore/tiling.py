@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from derain_cli.backends.backend import Backend
+from derain_cli.models.guide import STEP as GUIDE_STEP
 from derain_cli.models.spec import Spec
+from derain_cli.motion.planes import BLOCK_CHANNELS
 from derain_cli.parallel import chunks, stop_if_abandoned
 
 SMALLEST_TILE = 128
@@ -38,6 +40,7 @@ def spans(length: int, tile: int, halo: int, multiple: int) -> list[Span]:
 class Tile(NamedTuple):
     picture: int  # its place among the pictures
     pixels: np.ndarray  # a view of the picture, halo included
+    read: tuple[slice, slice]
     write: tuple[slice, slice]
     keep: tuple[slice, slice]
 
@@ -48,7 +51,12 @@ def _tiles(pictures: Sequence[np.ndarray], side: int, spec: Spec) -> Iterator[Ti
         fits_one = math.prod(max(length, spec.size_multiple) for length in lengths) <= side**2  # though it may be long
         axes = [spans(length, length if fits_one else side, spec.halo, spec.size_multiple) for length in lengths]
         for rows, columns in product(*axes):
-            yield Tile(index, picture[rows.read, columns.read], (rows.write, columns.write), (rows.keep, columns.keep))
+            read, write, keep = zip(rows, columns, strict=True)
+            yield Tile(index, picture[read], read, write, keep)
+
+
+def _part_of(guide: np.ndarray, read: tuple[slice, slice]) -> np.ndarray:
+    return guide[*(slice(span.start // GUIDE_STEP, -(-span.stop // GUIDE_STEP)) for span in read)]
 
 
 def _batches(tiles: Iterable[Tile], most_pixels: int) -> Iterator[list[Tile]]:
@@ -70,26 +78,43 @@ class Tiler:
     def batch_pixels(self) -> int:
         return self.backend.batch * self.side**2
 
-    def __call__(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def __call__(
+        self, pictures: Sequence[np.ndarray], guides: Sequence[np.ndarray] = (), wanted: np.ndarray | None = None
+    ) -> list[np.ndarray]:
+        """Tiles in which the map `wanted` is all zero stay as they are."""
         while True:
             side = self.side
             try:
-                return self._run(pictures, side)
+                return self._run(pictures, guides, wanted, side)
             except MemoryError:
                 if side <= SMALLEST_TILE:
                     raise
                 self.side = min(self.side, side // 2)
 
-    def _run(self, pictures: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
+    def _run(
+        self, pictures: Sequence[np.ndarray], guides: Sequence[np.ndarray], wanted: np.ndarray | None, side: int
+    ) -> list[np.ndarray]:
         results: dict[int, np.ndarray] = {}
-        for batch in _batches(_tiles(pictures, side, self.backend.spec), self.batch_pixels):
-            stop_if_abandoned()
-            for tile, output in zip(batch, self.backend([tile.pixels for tile in batch]), strict=True):
-                shape = (*pictures[tile.picture].shape[:2], output.shape[2])
-                if output[tile.keep].shape == shape:
-                    results[tile.picture] = output
-                    continue
-                if tile.picture not in results:
-                    results[tile.picture] = np.empty(shape, output.dtype)
-                results[tile.picture][tile.write] = output[tile.keep]
+        for tile, output in self._outputs(_tiles(pictures, side, self.backend.spec), guides, wanted):
+            shape = (*pictures[tile.picture].shape[:2], output.shape[2])
+            if output[tile.keep].shape == shape:
+                results[tile.picture] = output
+                continue
+            if tile.picture not in results:
+                results[tile.picture] = np.empty(shape, output.dtype)
+            results[tile.picture][tile.write] = output[tile.keep]
         return [results[index] for index in range(len(pictures))]
+
+    def _outputs(
+        self, tiles: Iterable[Tile], guides: Sequence[np.ndarray], wanted: np.ndarray | None
+    ) -> Iterator[tuple[Tile, np.ndarray]]:
+        to_run = []
+        for tile in tiles:
+            if wanted is None or wanted[tile.read].any():
+                to_run.append(tile)
+            else:
+                yield tile, tile.pixels[..., : BLOCK_CHANNELS if self.backend.spec.uses_time else None].copy()
+        for batch in _batches(to_run, self.batch_pixels):
+            stop_if_abandoned()
+            parts = [_part_of(guides[tile.picture], tile.read) for tile in batch if guides]
+            yield from zip(batch, self.backend([tile.pixels for tile in batch], parts), strict=True)

@@ -9,14 +9,16 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from derain_cli.errors import WeatherfixError
+from derain_cli.errors import UsageError, WeatherfixError
 from derain_cli.media.clips import open_clip
 from derain_cli.media.pixels import shrink_to
 from derain_cli.motion.alignment import Unusable, find_motions, to_middle
 from derain_cli.motion.median import temporal_median
+from derain_cli.training.pool import Pool
 
 CLEAN_FRAMES, CLEAN_SIDE = 100, 854
 WEATHER_FRAMES, WEATHER_SIDE = 40, 1280
+SOME_FRAMES = 12
 FEWEST_FRAMES, SMALLEST_SIDE = 10, 32
 CALM = 7  # levels by which a still scene may dip below its median
 
@@ -32,6 +34,12 @@ def _frames(path: Path, count: int, side: int) -> list[np.ndarray]:
 
 def read_clean_clip(path: Path) -> tuple[np.ndarray, ...]:
     return tuple(_frames(path, CLEAN_FRAMES, CLEAN_SIDE))
+
+
+def read_some_frames(path: Path) -> tuple[np.ndarray, ...]:
+    clip = open_clip(path)
+    chosen = islice(clip.frames(), 0, None, max(1, len(clip.span) // SOME_FRAMES))
+    return tuple(shrink_to(frame.rgb(), CLEAN_SIDE) for frame in chosen)
 
 
 def _steadied(frames: list[np.ndarray]) -> list[np.ndarray]:
@@ -80,3 +88,17 @@ class WeatherClip:
         excess = np.subtract(seen, behind, dtype=np.float32)
         present = (cv2.GaussianBlur(excess, (0, 0), 0.8) / (2 + np.float32(1.5) * self.unrest) - 0.5).clip(0, 1)
         return (present * excess / np.maximum(np.float32(245) - behind, 75)).clip(0, 1)
+
+
+def with_clear_weather(clips: Pool[Path], side: int, rng: Generator) -> WeatherClip:
+    """A square to lift weather from. Swaying plants are no weather."""
+    tries = [WeatherClip(*clips.draw(rng)).somewhere(side, rng) for _ in range(4)]
+    return max(tries, key=lambda clip: clip.rises.mean() / (1 + clip.unrest.mean()))
+
+
+def with_true_background(clips: Pool[Path], side: int, rng: Generator, required: bool) -> WeatherClip | None:
+    tries = (WeatherClip(*clips.draw(rng)).somewhere(side, rng) for _ in range(12))
+    found = next((clip for clip in tries if clip.has_true_background), None)
+    if required and found is None:
+        raise UsageError("the weather clips show no still scene; film from a tripod, or add --clean PHOTOS")
+    return found

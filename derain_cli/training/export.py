@@ -14,7 +14,7 @@ from derain_cli.models.registry import REGISTRY, WEIGHTS_FOLDER, weights_file
 from derain_cli.networks.weights import Model, load_model
 from derain_cli.training.recipe import Data, Recipe
 from derain_cli.training.samples import Samples
-from derain_cli.training.sources import photo_sources, source_files
+from derain_cli.training.sources import read_sources, source_files
 
 BUNDLED_PHOTOS = WEIGHTS_FOLDER / "calibration"
 CALIBRATION_PATCHES, CALIBRATION_SIDE = 96, 128
@@ -40,10 +40,9 @@ def export(
 
 def _calibration(model: Model, data: Data) -> list[np.ndarray]:
     recipe = Recipe(model=model.architecture, data=data)
-    samples: Samples = resolve_name(REGISTRY[model.architecture].samples)(photo_sources(data), recipe, model.kind, 0)
+    samples: Samples = resolve_name(REGISTRY[model.architecture].samples)(read_sources(data), recipe, model.spec, 0)
     inputs, targets = (list(side.copy()) for side in np.split(samples[0], [-samples.TARGET_CHANNELS], axis=3))
     if not model.spec.uses_time:  # what the ranges miss is clipped, so a third get weather three times as strong
-        inputs[::3] = [
-            cv2.addWeighted(rgb, 3, target, -2, 0) for rgb, target in zip(inputs[::3], targets[::3], strict=True)
-        ]
+        for sample, target in zip(inputs[::3], targets[::3], strict=True):
+            sample[..., :3] = cv2.addWeighted(sample[..., :3], 3, target, -2, 0)
     return inputs

@@ -21,14 +21,21 @@ DISCRIMINATOR_LEARNING_RATE = 2e-4
 
 
 def starting_model(recipe: Recipe) -> Model:
+    torch.manual_seed(recipe.seed)
     if recipe.init is None:
-        torch.manual_seed(recipe.seed)
-        return Model(recipe.model, recipe.network_settings, recipe.kind or REGISTRY[recipe.model].kind)
+        model = Model(recipe.model, recipe.network_settings, recipe.kind or REGISTRY[recipe.model].kind)
+        if backbone := model.settings.get("backbone"):
+            model.network.start_from(backbone)
+        return model
     model = load_model(recipe.init)
     if model.architecture != recipe.model:
         raise UsageError(f"{recipe.init}: holds {model.architecture} weights, which cannot start a {recipe.model} run")
+    if recipe.network.get("guided") and not model.spec.guided:
+        unguided = model.network
+        model = Model(model.architecture, model.settings | {"guided": True}, model.kind, model.training)
+        model.network.load_state_dict(unguided.state_dict(), strict=False)  # the new layers start by doing little
     asks_for_shape = recipe.size != "small" or recipe.network
-    if asks_for_shape and model.settings != recipe.network_settings:
+    if asks_for_shape and model.typed_settings != REGISTRY[recipe.model].settings(**recipe.network_settings):
         raise UsageError(f"{recipe.init}: has other network settings than the recipe; drop --size and [network]")
     model.kind = recipe.kind or model.kind
     return model
@@ -65,7 +72,8 @@ class Learner:
             loss, critic_loss = self.objective(network, picture, target, full_objective)
         outcome = _backward(loss, network)
         for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate
+            for group in optimiser.param_groups:
+                group["lr"] = learning_rate * group.get("share_of_rate", 1)
             optimiser.step()
         if critic_loss is not None and self.objective.discriminator:
             outcome += 0 * _backward(critic_loss, self.objective.discriminator)
@@ -82,7 +90,7 @@ class Learner:
 
 def _backward(loss: Tensor, module: nn.Module) -> Tensor:
     """Set `module`'s gradients, and return the loss over all processes: NaN if a gradient is not finite."""
-    weights = [weight for weight in module.parameters() if weight.numel()]
+    weights = [weight for weight in module.parameters() if weight.numel() and weight.requires_grad]
     module.zero_grad()
     loss.backward(inputs=weights)
     outcome = loss.detach().clone()

@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,9 @@ from derain_cli.backends.devices import torch_device
 from derain_cli.backends.torch_backend import TorchBackend
 from derain_cli.errors import UsageError, WeatherfixError, is_out_of_memory
 from derain_cli.media.atomic import write_bytes
-from derain_cli.models.registry import weights_file
+from derain_cli.models.registry import REGISTRY, weights_file
 from derain_cli.networks.weights import Model, load_model, save_model
 from derain_cli.parallel import placement
-from derain_cli.restore.pipeline import Pipeline
 from derain_cli.stopping import stop_requests
 from derain_cli.training.batches import fresh_batches, mirrored, reused, worker_count
 from derain_cli.training.distributed import largest, process_group
@@ -95,21 +94,24 @@ class _Run:
 
     def __init__(self, recipe: Recipe, out: Path, folder: RunFolder | None, device: torch.device, resume: bool) -> None:
         self.recipe, self.out, self.folder, self.device = recipe, out, folder, device
-        self.status = Status()
+        validation: type[Validation] = resolve_name(REGISTRY[recipe.model].validation)
+        self.status = Status(validation.MEASURE)
         self.past_plateau = False
         if resume:
             self._resume()
         else:
             self.learner = Learner(starting_model(recipe), recipe, device)
+            before = self.learner.model.training
+            self.status.earlier_steps = before.get("earlier_steps", 0) + before.get("step", 0)
         # On a smaller patch the 7×7 filters see mostly padding, and oneDNN gets their bfloat16 gradients wrong.
         spec = self.learner.model.spec
         if recipe.data.patch < (least := 3 * spec.size_multiple * (2 if spec.uses_time else 1)):
             raise UsageError(f"--patch must be at least {least} for this network")
-        sources, held_out = load_sources(recipe.data)
+        sources, held_out = load_sources(recipe.data, by_folder=spec.detects)
         workers = max(1, worker_count(device) * placement().world_size)
-        self.samples = self.learner.samples(sources, recipe, spec.kind, recipe.seed, workers)
-        unseen = self.learner.samples(held_out, recipe, spec.kind, recipe.seed + 1) if held_out else None
-        self.validation = Validation(recipe.data, unseen)
+        self.samples = self.learner.samples(sources, recipe, spec, recipe.seed, workers)
+        unseen = self.learner.samples(held_out, recipe, spec, recipe.seed + 1) if held_out else None
+        self.validation = validation(recipe.data, unseen)
         if folder:
             self._set_the_bar(folder)
             write_bytes(folder / RECIPE_NAME, recipe.to_toml().encode())
@@ -118,17 +120,17 @@ class _Run:
     def _set_the_bar(self, folder: RunFolder) -> None:
         """Score what training has to beat. A resumed run does so again, as its validation data may have changed."""
         status, best = self.status, folder / BEST
-        status.input_psnr = self.validation(None)[0]
+        status.input_score = self.validation(None)[0]
         if best.location.exists():
-            status.best_psnr = self._validate(load_model(best.path))[0]
+            status.best_score = self._validate(load_model(best.path))[0]
         else:
-            status.best_psnr, status.best_step = self._validate(self.learner.model)[0], status.step
+            status.best_score, status.best_step = self._validate(self.learner.model)[0], status.step
             save_model(self.learner.model, best)
 
     def _validate(self, model: Model) -> tuple[float, np.ndarray]:
         backend = TorchBackend(model.network.eval(), model.spec, self.device, self.learner.dtype)
         try:
-            return self.validation(Pipeline(backend))
+            return self.validation(backend)
         except NotFinite as error:
             raise self._diverged("the network's result") from error
 
@@ -149,7 +151,7 @@ class _Run:
             state = load_checkpoint(self.out / PLATEAU)  # a longer run has not begun its decay here
         self.learner = Learner(Model(**state["model"]), self.recipe, self.device)
         self.learner.load_state(state["learner"])
-        self.status = Status(**state["status"] | {"best_step": best_step})
+        self.status = Status.of_record(state["status"] | {"best_step": best_step}, self.status.measure)
         self.status.share_done = self.recipe.share_done(self.status.step, self.status.seconds)
         self.past_plateau = state["past_plateau"]
 
@@ -187,7 +189,7 @@ class _Run:
         # Judged at the step's end, so that even a very short run has an adversarial step.
         adversarial = self.learner.objective.discriminator is not None and recipe.loss.adversarial_share > 0
         adversarial = adversarial and self._share_after_step() > 1 - recipe.loss.adversarial_share
-        frozen = status.share_done > 1 - recipe.frozen_norm_share
+        frozen = status.share_done >= 1 - recipe.frozen_norm_share
         loss = self.learner.step(batch, learning_rate(recipe, status.step, status.share_done), adversarial, frozen)
         if not math.isfinite(loss):
             raise self._diverged("the loss")
@@ -197,23 +199,23 @@ class _Run:
 
     def _validate_and_save(self, folder: RunFolder) -> None:
         status, model = self.status, self.learner.model
-        status.val_psnr, sheet = self._validate(model)
+        status.val_score, sheet = self._validate(model)
         status.saved_step = status.step
-        improved = status.best_psnr is None or status.val_psnr > status.best_psnr
+        improved = status.best_score is None or status.val_score > status.best_score
         if improved:
-            status.best_psnr, status.best_step = status.val_psnr, status.step
+            status.best_score, status.best_step = status.val_score, status.step
         model.training = {
             "weatherfix": __version__,
             "device": self.device.type,
             "processes": placement().world_size,
             "recipe": self.recipe.model_dump(mode="json", exclude_none=True),
-            **asdict(status),
+            **status.record(),
         }
         for name in [LAST, BEST] if improved else [LAST]:
             save_model(model, folder / name)
         folder.save_checkpoint(CHECKPOINT, self._state())
         folder.save_sample(status.step, sheet)
-        folder.append_to_log(asdict(status))
+        folder.append_to_log(status.record())
         folder.publish()
 
     def _state(self) -> dict[str, Any]:
@@ -222,6 +224,6 @@ class _Run:
             "recipe": self.recipe.model_dump(mode="json"),
             "model": {"architecture": model.architecture, "settings": model.settings, "kind": model.kind},
             "learner": self.learner.state(),
-            "status": asdict(self.status),
+            "status": self.status.record(),
             "past_plateau": self.past_plateau,
         }

@@ -8,7 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from derain_cli.evaluation.metrics import batch_ssim
+from derain_cli.networks.detector import Detector
 from derain_cli.networks.discriminator import PixelDiscriminator
+from derain_cli.networks.guidance import with_guide
 from derain_cli.networks.rcdnet import RcdNet
 from derain_cli.networks.rgan import Rgan
 from derain_cli.training.losses import adversarial_loss, f_measure_loss, gradient_loss, relative_error, rmse
@@ -46,7 +48,8 @@ class GanObjective(Objective):
 
 class SganObjective(GanObjective):
     def __call__(self, network: Any, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
-        output = network(picture)
+        picture, guide = with_guide(network, picture)
+        output = network(picture, guide)
         loss = self.weights.pixel * rmse(output, target)
         if not full:
             return loss, None
@@ -59,7 +62,8 @@ class RganObjective(GanObjective):
     FIRST_PIXEL_SHARE = 0.2  # the first estimate is a means to the second
 
     def __call__(self, network: Rgan, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
-        outputs = network.estimates(picture)
+        picture, guide = with_guide(network, picture)
+        outputs = network.estimates(picture, guide)
         first, last = outputs[0], outputs[-1]
         loss = self.weights.pixel * torch.lerp(rmse(last, target), rmse(first, target), self.FIRST_PIXEL_SHARE)
         if not full:
@@ -86,3 +90,11 @@ class RcdNetObjective(Objective):
 class TemporalObjective(Objective):
     def __call__(self, network: Any, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
         return self.weights.pixel * relative_error(network(picture), target), None
+
+
+class DetectorObjective(Objective):
+    SMOOTHING = 0.01  # some labels are wrong
+
+    def __call__(self, network: Detector, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
+        labels = (target[:, 0, 0, 0] * 255).round().long()
+        return functional.cross_entropy(network.logits(picture), labels, label_smoothing=self.SMOOTHING), None

@@ -57,15 +57,20 @@ def _orthogonalise(matrices: Tensor) -> Tensor:
 
 def make_optimisers(network: nn.Module, settings: Optimiser, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     """Muon for the inner convolutions, if the recipe asks for it, and Adam for the rest."""
+    pretrained = set(getattr(network, "backbone", nn.Identity()).parameters())
     inner = {
         layer.weight
         for layer in network.modules()
         if settings.name == "muon" and isinstance(layer, nn.Conv2d | nn.ConvTranspose2d)
         if min(layer.weight.shape[:2]) >= 16 and layer not in _heads(network)
-    }
+    } - pretrained
     filters = [weight for weight in network.parameters() if weight in inner]
-    rest = [weight for weight in network.parameters() if weight not in inner]
-    adam = torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True)
+    rest = [weight for weight in network.parameters() if weight not in inner and weight not in pretrained]
+    groups: list[dict[str, Any]] = [{"params": rest}]
+    if pretrained:
+        slower = [weight for weight in network.parameters() if weight in pretrained]
+        groups.append({"params": slower, "share_of_rate": settings.backbone_rate})
+    adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
     return [adam, Muon(filters, settings.weight_decay, dtype)] if filters else [adam]
 
 

@@ -1,20 +1,32 @@
 """Drawing (input, target) patches for a photo model."""
 
+from typing import cast
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from derain_cli.media.pixels import resize, to_float, to_uint8
-from derain_cli.options import Kind, Weather
+from derain_cli.models.guide import evidence
+from derain_cli.models.spec import Spec
+from derain_cli.options import Kind
+from derain_cli.training.clips import with_clear_weather, with_true_background
+from derain_cli.training.pool import Pictures
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.samples import Example, Samples, draw_by_share, require_a_share
-from derain_cli.training.sources import Pictures, Sources
+from derain_cli.training.sources import Sources
 from derain_cli.weather.camera import photograph
-from derain_cli.weather.compose import add_light, composite, draw_weather, lift_opacity
+from derain_cli.weather.compose import add_light, against_the_sky, composite, draw_weather, lift_opacity
 from derain_cli.weather.fields import log_uniform
 from derain_cli.weather.scene import collage, vary_scene
+from derain_cli.weather.specks import DECEIVERS
 
 WIDEST_ZOOM = 2.1  # enlarged, a drawing stands for weather close to the lens
+CLOSE_UP = 1.8, 5  # the zoom of a patch that stands for a photo of many megapixels
+WEATHER_LOG_ODDS, CALM_LOG_ODDS = (2.5, 2.2), (-4.3, 1.4)  # the mean and spread of the detector's verdicts
+MISSED_SHARE = 0.015  # of patches with weather, whose scene seems as calm as one without
+CALM_SCENE_SHARE = 0.55  # of patches without weather; the rest are clear parts of a scene that has some
+UNGUIDED_SHARE = 0.2  # of patches, which stand for a picture's smallest copy
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
 LOOKALIKES = {"snow": ((5, 5), (1, 1)), "rain": ((1, 7), (7, 1))}
 
@@ -26,6 +38,10 @@ def random_patch(pictures: Pictures, side: int, rng: Generator, zoom: float = 1)
     top, left = rng.integers(height - span + 1), rng.integers(width - span + 1)
     patches = [resize(picture[top : top + span, left : left + span], side, side) for picture in pictures]
     return [cv2.flip(patch, 1) for patch in patches] if rng.random() < 0.5 else patches
+
+
+def _whole(squares: Pictures, side: int, rng: Generator) -> list[np.ndarray]:
+    return random_patch(squares, side, rng, side / len(squares[0]))
 
 
 def _turned(patch: np.ndarray, rng: Generator) -> np.ndarray:
@@ -42,46 +58,64 @@ def _zoom(rng: Generator, chance: float, least: float, most: float) -> float:
 
 
 class Patches(Samples):
-    """The stock is of drawings of weather."""
+    """The stock is of drawings of weather. A guided model's input also has the last two planes of its guide."""
 
     FIRST_STOCK, STOCK, SAMPLES_PER_ITEM = 60, 600, 32
     TARGET_CHANNELS = 3
-    kind: Kind
 
-    def __init__(self, sources: Sources, recipe: Recipe, kind: Weather, seed: int, workers: int = 1) -> None:
-        super().__init__(sources, recipe, kind, seed, workers)
-        self.side = recipe.data.patch
-        photos, pairs, layers, mix = bool(sources.photos), bool(sources.pairs), bool(sources.layers), recipe.mix
+    def __init__(self, sources: Sources, recipe: Recipe, spec: Spec, seed: int, workers: int = 1) -> None:
+        super().__init__(sources, recipe, spec, seed, workers)
+        self.side, self.kind, mix = recipe.data.patch, cast(Kind, spec.kind), recipe.mix
+        photos, real = bool(sources.photos), bool(sources.pairs or sources.weather_clips)
         self.shares = {
             Patches._synthetic: mix.synthetic * photos,
             Patches._weather_free: mix.weather_free * photos,
-            Patches._layered: mix.layers * (photos and layers),
-            Patches._lifted: mix.lifted * (photos and pairs),
-            Patches._real: mix.pairs * pairs,
+            Patches._deceiver: mix.lookalikes * (photos and spec.guided),
+            Patches._layered: mix.layers * (photos and bool(sources.layers)),
+            Patches._lifted: mix.lifted * (photos and real),
+            Patches._real: mix.pairs * real,
         }
         require_a_share(self.shares)
 
     def _batch(self, rng: Generator) -> list[np.ndarray]:
-        return [np.dstack(make(self, rng)) for make in draw_by_share(self.shares, self.recipe.data.batch, rng)]
+        samples = []
+        for make in draw_by_share(self.shares, self.recipe.data.batch, rng):
+            close = rng.random() < self.recipe.synthesis.close_ups * self.spec.guided
+            picture, target = make(self, rng, log_uniform(rng, *CLOSE_UP) if close else 1)
+            calm_share = {Patches._weather_free: CALM_SCENE_SHARE, Patches._deceiver: 1}.get(make, MISSED_SHARE)
+            facts = self._facts(rng.random() < calm_share, close, rng) if self.spec.guided else []
+            samples.append(cv2.merge([picture, *facts, target]))
+        return samples
+
+    def _facts(self, seems_calm: bool, close: bool, rng: Generator) -> list[np.ndarray]:
+        """A patch has no scene around it to show the detector, so a verdict is drawn, errors and all."""
+        log_odds = rng.normal(*(CALM_LOG_ODDS if seems_calm else WEATHER_LOG_ODDS))
+        has_coarse = close or rng.random() > UNGUIDED_SHARE
+        return [
+            np.full((self.side,) * 2, round(127.5 * (1 + fact)), np.uint8) for fact in (evidence(log_odds), has_coarse)
+        ]
 
     def _make(self, rng: Generator) -> np.ndarray:
-        return to_uint8(draw_weather(self.kind, 2 * self.side, 2 * self.side, rng))
+        return to_uint8(draw_weather(self.kind, 2 * self.side, 2 * self.side, rng, self.recipe.synthesis))
 
     def examples(self, patches: int) -> list[Example]:
         samples = [sample for number in range(-(-patches // self.recipe.data.batch)) for sample in self[number]]
-        return [([sample[..., :3].copy()], [sample[..., 3:].copy()]) for sample in samples]
+        return [([sample[..., :3].copy()], [sample[..., -3:].copy()]) for sample in samples]
 
-    def _scene(self, rng: Generator, most_candidates: int = 3) -> np.ndarray:
+    def _scene(self, rng: Generator, zoom: float, most_candidates: int = 3) -> np.ndarray:
         """The most weather-like of a few patches: what to leave alone is the hard part to learn."""
-        candidates = [self._photo(rng) for _ in range(rng.integers(most_candidates) + 1)]
+        candidates = [self._photo(rng, zoom) for _ in range(rng.integers(most_candidates) + 1)]
         scene = to_float(_turned(max(candidates, key=self._resemblance), rng))
         if rng.random() < 0.2:
-            scene = collage(scene, to_float(self._photo(rng)), rng)
-        return vary_scene(scene, rng)
+            scene = collage(scene, to_float(self._photo(rng, zoom)), rng)
+        return vary_scene(scene, rng, self.recipe.synthesis)
 
-    def _photo(self, rng: Generator) -> np.ndarray:
-        zoom = _zoom(rng, 0.6, 1, 3.5) if rng.random() < 0.3 else _zoom(rng, 0.4, 0.55, 1)
-        (patch,) = random_patch(self.sources.photos.draw(rng), self.side, rng, zoom)
+    def _photo(self, rng: Generator, zoom: float) -> np.ndarray:
+        usual = _zoom(rng, 0.6, 1, 3.5) if rng.random() < 0.3 else _zoom(rng, 0.4, 0.55, 1)
+        # A camera's pixels hold more detail than an enlargement's, so the scene is enlarged less than its weather.
+        (patch,) = random_patch(
+            self.sources.photos.draw(rng), self.side, rng, max(usual, zoom ** rng.random()) if zoom > 1 else usual
+        )
         return cv2.transpose(patch) if rng.random() < 0.15 else patch
 
     def _resemblance(self, patch: np.ndarray) -> float:
@@ -89,31 +123,50 @@ class Patches(Samples):
         marks = cv2.morphologyEx(cv2.extractChannel(patch, 2), cv2.MORPH_TOPHAT, np.ones(surround, np.uint8))
         return cv2.mean(cv2.erode(marks, np.ones(extent, np.uint8)))[0]
 
-    def _behind(self, opacity: np.ndarray, rng: Generator) -> list[np.ndarray]:
-        return photograph(composite(self._scene(rng), opacity, self.kind, rng), rng)
+    def _behind(self, opacity: np.ndarray, rng: Generator, zoom: float) -> list[np.ndarray]:
+        scene = self._scene(rng, zoom)
+        if self.kind == "snow" and rng.random() < self.recipe.synthesis.backlit_snow:
+            return photograph(against_the_sky(scene, opacity, rng), rng)
+        return photograph(composite(scene, opacity, self.kind, rng), rng)
 
-    def _synthetic(self, rng: Generator) -> list[np.ndarray]:
-        (opacity,) = random_patch((self._from_stock(rng),), self.side, rng, _zoom(rng, 0.4, 0.55, WIDEST_ZOOM))
-        return self._behind(to_float(opacity), rng)
+    def _synthetic(self, rng: Generator, zoom: float) -> list[np.ndarray]:
+        (opacity,) = random_patch((self._from_stock(rng),), self.side, rng, zoom * _zoom(rng, 0.4, 0.55, WIDEST_ZOOM))
+        return self._behind(to_float(opacity), rng, zoom)
 
-    def _weather_free(self, rng: Generator) -> list[np.ndarray]:
-        return photograph([self._scene(rng, most_candidates=6)], rng) * 2
+    def _weather_free(self, rng: Generator, zoom: float) -> list[np.ndarray]:
+        return photograph([self._scene(rng, zoom, most_candidates=6)], rng) * 2
 
-    def _layered(self, rng: Generator) -> list[np.ndarray]:
-        (patch,) = random_patch(self.sources.layers.draw(rng), self.side, rng, _zoom(rng, 0.4, 0.7, 1.6))
+    def _deceiver(self, rng: Generator, zoom: float) -> list[np.ndarray]:
+        scene = DECEIVERS[rng.integers(len(DECEIVERS))](to_float(self._photo(rng, 1)), rng)
+        return photograph(random_patch((scene,), self.side, rng, zoom), rng) * 2
+
+    def _layered(self, rng: Generator, zoom: float) -> list[np.ndarray]:
+        (patch,) = random_patch(self.sources.layers.draw(rng), self.side, rng, zoom * _zoom(rng, 0.4, 0.7, 1.6))
         layer = to_float(patch)
         if rng.random() < 0.35:  # thin it out to its brightest particles
             floor = rng.uniform(0.05, 0.35)
             layer = np.maximum(layer - floor, 0) / (1 - floor)
         if rng.random() < 0.25:
-            return self._behind(layer, rng)
-        scene = self._scene(rng)
+            return self._behind(layer, rng, zoom)
+        scene = self._scene(rng, zoom)
         return photograph([add_light(scene, layer * rng.uniform(0.6, 1.15)), scene], rng)
 
-    def _lifted(self, rng: Generator) -> list[np.ndarray]:
-        pair = random_patch(self.sources.pairs.draw(rng), self.side, rng, _zoom(rng, 0.6, 0.4, 1.3))
-        opacity = lift_opacity(*map(to_float, pair)) * rng.uniform(0.8, 2)
-        return self._behind(np.minimum(opacity, 1), rng)
+    def _from_clips(self, rng: Generator) -> bool:
+        return bool(self.sources.weather_clips) and (not self.sources.pairs or rng.random() < 0.5)
 
-    def _real(self, rng: Generator) -> list[np.ndarray]:
-        return random_patch(self.sources.pairs.draw(rng), self.side, rng, _zoom(rng, 0.3, 0.5, 1.2))
+    def _lifted(self, rng: Generator, zoom: float) -> list[np.ndarray]:
+        scale = zoom * _zoom(rng, 0.6, 0.4, 1.3)
+        if self._from_clips(rng):
+            clip = with_clear_weather(self.sources.weather_clips, round(self.side / scale), rng)
+            (opacity,) = _whole((clip.opacity(int(rng.integers(len(clip.frames)))),), self.side, rng)
+        else:
+            opacity = lift_opacity(*map(to_float, random_patch(self.sources.pairs.draw(rng), self.side, rng, scale)))
+        return self._behind((opacity * rng.uniform(0.8, 2)).clip(0, 1), rng, zoom)
+
+    def _real(self, rng: Generator, zoom: float) -> list[np.ndarray]:
+        scale, sources = zoom * _zoom(rng, 0.3, 0.5, 1.2), self.sources
+        if not self._from_clips(rng):
+            return random_patch(sources.pairs.draw(rng), self.side, rng, scale)
+        if clip := with_true_background(sources.weather_clips, round(self.side / scale), rng, not sources.photos):
+            return _whole((clip.frames[rng.integers(len(clip.frames))], clip.background), self.side, rng)
+        return self._lifted(rng, zoom)

@@ -23,10 +23,11 @@ from pydantic import ValidationError as PydanticError
 from derain_cli.errors import UsageError
 from derain_cli.models.registry import REGISTRY
 from derain_cli.options import Kind, SideBySide, Size
+from derain_cli.weather.shares import USUAL, Share, Shares
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Path, Field(strict=False)]
 DEFAULT_STEPS = 20_000
+SOURCES = ("clean", "pairs", "layers", "val", "clips", "weather_clips", "snow", "rain")
 RECIPE_NAME = "recipe.toml"  # in a run folder
 
 
@@ -44,6 +45,9 @@ class Data(Section):
     layers: list[Folder] = []
     clips: list[Folder] = []
     weather_clips: list[Folder] = []
+    snow: list[Folder] = []
+    rain: list[Folder] = []
+    set_aside_every: Annotated[int, Field(ge=2)] = 25
     patch: Annotated[int, Field(ge=16, multiple_of=16)] = 96
     batch: PositiveInt = 8
     reuse: Annotated[int, Field(ge=1, le=16)] = 1
@@ -54,6 +58,7 @@ class Mix(Section):
 
     synthetic: NonNegativeFloat = 0.5
     weather_free: NonNegativeFloat = 0.15
+    lookalikes: NonNegativeFloat = 0.04
     layers: NonNegativeFloat = 0.1
     lifted: NonNegativeFloat = 0.15
     pairs: NonNegativeFloat = 0.1
@@ -63,6 +68,7 @@ class Optimiser(Section):
     name: Literal["muon", "adam"] = "muon"
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.05
+    backbone_rate: Share = 0.1  # of the learning rate, for layers that start from ImageNet weights
     warmup_steps: NonNegativeInt = 200
     decay_share: Share = 0.6
 
@@ -95,6 +101,7 @@ class Recipe(Section):
     frozen_norm_share: Share = 0
     data: Data = Data()
     mix: Mix = Mix()
+    synthesis: Shares = USUAL
     network: dict[str, Any] = {}  # departures from the chosen size
     optimiser: Optimiser = Optimiser()
     loss: Loss = Loss()
@@ -113,12 +120,13 @@ class Recipe(Section):
         if self.steps and self.minutes:
             raise ValueError("give steps or minutes, not both")
         entry, data = REGISTRY[self.model], self.data
-        others = ("pairs", "layers", "val") if any(entry.context) else ("clips", "weather_clips")
-        if idle := [name for name in others if getattr(data, name)]:
-            raise ValueError(f"{self.model} has no use for --{idle[0].replace('_', '-')}; drop it")
-        if not (data.clean or data.pairs or data.clips or data.weather_clips):
-            more = "--clips VIDEOS, --weather-clips VIDEOS" if any(entry.context) else "--pairs FOLDER"
-            raise ValueError(f"nothing to learn from; give --clean PHOTOS, {more}, or several")
+        given = [name for name in SOURCES if getattr(data, name)]
+        if idle := [name for name in given if name not in entry.learns_from + entry.also_takes]:
+            raise ValueError(f"{self.model} has no use for {_flag(idle[0])}; drop it")
+        if not set(given) & set(entry.learns_from):
+            raise ValueError(f"nothing to learn from; give {' or '.join(map(_flag, entry.learns_from))}")
+        if self.kind and entry.kind == "auto":
+            raise ValueError(f"{self.model} learns every kind; drop --kind")
         if data.targets and len(data.pairs) != 1:
             raise ValueError("--targets goes with exactly one --pairs folder")
         if foreign := self.network.keys() - entry.sizes[self.size].keys():
@@ -138,6 +146,10 @@ class Recipe(Section):
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+
+
+def _flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
 
 
 def _first_problem(error: PydanticError, *table: str) -> str:

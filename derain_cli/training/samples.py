@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from derain_cli.errors import UsageError
-from derain_cli.options import Weather
+from derain_cli.models.spec import Spec
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.sources import Sources
 
@@ -37,8 +37,8 @@ class Samples(ABC):
     SAMPLES_PER_ITEM: int
     TARGET_CHANNELS: int
 
-    def __init__(self, sources: Sources, recipe: Recipe, kind: Weather, seed: int, workers: int = 1) -> None:
-        self.sources, self.recipe, self.kind, self.seed, self.workers = sources, recipe, kind, seed, workers
+    def __init__(self, sources: Sources, recipe: Recipe, spec: Spec, seed: int, workers: int = 1) -> None:
+        self.sources, self.recipe, self.spec, self.seed, self.workers = sources, recipe, spec, seed, workers
         self.stock, self.made = range(0), dict[int, np.ndarray]()
 
     def __getitem__(self, number: int) -> np.ndarray:

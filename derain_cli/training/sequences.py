@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
+from derain_cli.models.spec import Spec
 from derain_cli.motion.candidates import FRAMES_BEFORE, GROUP, Group, View
 from derain_cli.motion.planes import BLOCK_CHANNELS, mirrored_channels, to_blocks, to_planes
-from derain_cli.options import Weather
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.samples import Example, Samples
 from derain_cli.training.sources import Sources
@@ -36,9 +36,9 @@ class Sequences(Samples):
     FIRST_STOCK, STOCK, SAMPLES_PER_ITEM = 100, 800, 32
     TARGET_CHANNELS = BLOCK_CHANNELS
 
-    def __init__(self, sources: Sources, recipe: Recipe, kind: Weather, seed: int, workers: int = 1) -> None:
-        super().__init__(sources, recipe, kind, seed, workers)
-        self.takes = Takes(sources, recipe.mix, kind, recipe.data.patch + SURROUND)
+    def __init__(self, sources: Sources, recipe: Recipe, spec: Spec, seed: int, workers: int = 1) -> None:
+        super().__init__(sources, recipe, spec, seed, workers)
+        self.takes = Takes(sources, recipe, spec.kind, recipe.data.patch + SURROUND)
 
     def _make(self, rng: Generator) -> np.ndarray:
         take, (shot, members) = self.takes.draw(rng), _shot_and_group(rng)

@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from derain_cli.errors import UsageError
 from derain_cli.media.pixels import resize, to_float, to_uint8
 from derain_cli.motion.candidates import FRAMES_AFTER, FRAMES_BEFORE, GROUP
 from derain_cli.options import Kind, Weather
-from derain_cli.training.clips import WeatherClip
+from derain_cli.training.clips import with_clear_weather, with_true_background
 from derain_cli.training.patches import random_patch
-from derain_cli.training.recipe import Mix
+from derain_cli.training.recipe import Recipe
 from derain_cli.training.samples import draw_by_share, require_a_share
 from derain_cli.training.sources import Sources
 from derain_cli.weather.camera import photograph
@@ -42,12 +41,12 @@ class Takes:
     """Makes takes, `side` pixels square and `LENGTH` frames long, of the kinds in a recipe's mix."""
 
     sources: Sources
-    mix: Mix
+    recipe: Recipe
     kind: Weather
     side: int
 
     def __post_init__(self) -> None:
-        mix, sources = self.mix, self.sources
+        mix, sources = self.recipe.mix, self.sources
         scenes, weather = bool(sources.photos or sources.clips), bool(sources.weather_clips)
         self.shares = {
             Takes._synthetic: mix.synthetic * scenes,
@@ -81,9 +80,9 @@ class Takes:
 
     def _moved_photo(self, rng: Generator) -> Film:
         if rng.random() < 0.4:
-            still = vary_scene(self._photo(self.side, rng), rng)
+            still = vary_scene(self._photo(self.side, rng), rng, self.recipe.synthesis)
             return lambda time: still
-        scene = vary_scene(self._photo(self.side * 3 // 2, rng), rng)
+        scene = vary_scene(self._photo(self.side * 3 // 2, rng), rng, self.recipe.synthesis)
         camera = moving_camera(self.side, NOW, rng, fastest=150 if rng.random() < 0.08 else 25)
         return lambda time: camera(scene, time)
 
@@ -115,7 +114,7 @@ class Takes:
     def _synthetic(self, rng: Generator) -> Take:
         kind: Kind = "snow" if rng.random() < SNOW_SHARES[self.kind] else "rain"
         zoom = log_uniform(rng, 1, 3.2 if kind == "snow" else 2.2) if rng.random() < 0.4 else 1
-        return self._behind(falling_weather(kind, self.side, self.side, rng, zoom), rng)
+        return self._behind(falling_weather(kind, self.side, self.side, rng, zoom, self.recipe.synthesis), rng)
 
     def _weather_free(self, rng: Generator) -> Take:
         scene, seed, raw = self._scene(rng, real_share=0.6), rng.integers(2**32), rng.random() < 0.6
@@ -123,13 +122,9 @@ class Takes:
             ([to_uint8(scene(time))] if raw else photograph([scene(time)], np.random.default_rng(seed))) * 2
         )
 
-    def _weather_clip(self, side: int, rng: Generator) -> WeatherClip:
-        return WeatherClip(*self.sources.weather_clips.draw(rng)).somewhere(side, rng)
-
     def _lifted(self, rng: Generator) -> Take:
         side = round(self.side / log_uniform(rng, 0.45, 1.5))
-        clips = [self._weather_clip(side, rng) for _ in range(4)]  # swaying plants are no weather
-        clip = max(clips, key=lambda clip: clip.rises.mean() / (1 + clip.unrest.mean()))
+        clip = with_clear_weather(self.sources.weather_clips, side, rng)
         first, gain, mirror = int(rng.integers(8)), np.float32(log_uniform(rng, 0.9, 3)), rng.choice([1, -1])
 
         def opacity(time: int) -> np.ndarray:
@@ -142,10 +137,8 @@ class Takes:
         moving = rng.random() < 0.25
         side = self.side * 5 // 4 if moving else self.side
         span = round(side / log_uniform(rng, 0.5, 1)) if rng.random() < 0.3 else side
-        tries = (self._weather_clip(span, rng) for _ in range(12))
-        if (clip := next((clip for clip in tries if clip.has_true_background), None)) is None:
-            if not (self.sources.photos or self.sources.clips):
-                raise UsageError("the weather clips show no still scene; film from a tripod, or add --clean PHOTOS")
+        has_scenes = bool(self.sources.photos or self.sources.clips)
+        if (clip := with_true_background(self.sources.weather_clips, span, rng, required=not has_scenes)) is None:
             return self._lifted(rng)
         camera = moving_camera(self.side, NOW, rng, fastest=6) if moving else lambda picture, time: picture
         first, background = int(rng.integers(8)), resize(clip.background, side, side)

@@ -9,6 +9,7 @@ from derain_cli.options import Kind
 from derain_cli.weather.fields import blend, smooth_noise
 from derain_cli.weather.particles import draw_planes
 from derain_cli.weather.rain import rain_planes
+from derain_cli.weather.shares import USUAL, Shares
 from derain_cli.weather.snow import snow_planes
 
 PLANES = {"snow": snow_planes, "rain": rain_planes}
@@ -18,10 +19,11 @@ SKYLIT_SHARE = {"snow": 0.1, "rain": 0.15}  # how often particles are markedly b
 DRAWING_SIDE = 1200  # particle sizes suit pictures up to this long; larger ones get the same weather, enlarged
 
 
-def draw_weather(kind: Kind, height: int, width: int, rng: Generator) -> np.ndarray:
+def draw_weather(kind: Kind, height: int, width: int, rng: Generator, shares: Shares = USUAL) -> np.ndarray:
     """A random fall of rain or snow, as opacity (height, width)."""
     scale = min(1, DRAWING_SIDE / max(height, width))
-    opacity = draw_planes(PLANES[kind](rng), max(1, round(height * scale)), max(1, round(width * scale)), rng)
+    size = max(1, round(height * scale)), max(1, round(width * scale))
+    opacity = draw_planes(PLANES[kind](rng, shares), *size, rng)
     return resize(opacity, height, width).clip(0, 1)
 
 

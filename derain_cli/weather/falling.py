@@ -11,6 +11,7 @@ from derain_cli.options import Kind
 from derain_cli.weather.compose import PLANES
 from derain_cli.weather.fields import log_uniform
 from derain_cli.weather.particles import Plane, draw_planes
+from derain_cli.weather.shares import USUAL, Shares
 
 Film = Callable[[int], np.ndarray]  # a picture for each frame number
 
@@ -19,14 +20,16 @@ SHEETS_PER_PLANE = 2  # each at its own pace, or flakes would fall as one rigid 
 AT_THE_LENS_SHARE = 0.25
 
 
-def falling_weather(kind: Kind, height: int, width: int, rng: Generator, zoom: float = 1) -> Film:
+def falling_weather(
+    kind: Kind, height: int, width: int, rng: Generator, zoom: float = 1, shares: Shares = USUAL
+) -> Film:
     """Opacity (height, width) for each frame. Particles are `zoom` times their usual size."""
     size = round(height / zoom) + MARGIN, round(width / zoom) + MARGIN
     # Drops cross the picture between two frames, except in slow motion.
     pace = log_uniform(rng, 0.6, 25) if kind == "snow" else log_uniform(rng, 6, 40) if rng.random() < 0.25 else None
     sheets = []
     close = [_at_the_lens(zoom, rng)] if kind == "snow" and rng.random() < AT_THE_LENS_SHARE else []
-    for plane in [*PLANES[kind](rng), *close]:
+    for plane in [*PLANES[kind](rng, shares), *close]:
         clear = 1 - draw_planes([replace(plane, coverage=plane.coverage / SHEETS_PER_PLANE)], *size, rng)
         sheets += [(clear, _path(plane, pace, zoom, rng)) for _ in range(SHEETS_PER_PLANE)]
 

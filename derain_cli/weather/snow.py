@@ -1,9 +1,11 @@
 """Snowfall: near flakes are larger, fewer, faster across the frame and further out of focus."""
 
+import numpy as np
 from numpy.random import Generator
 
 from derain_cli.weather.fields import log_uniform
 from derain_cli.weather.particles import Plane
+from derain_cli.weather.shares import USUAL, Shares
 
 # Radius range, coverage range and how often the plane is present, from far to near.
 DEPTHS = [
@@ -15,8 +17,8 @@ DEPTHS = [
 GRAIN_SHARE = 0.25  # how often countless flakes, too far off to tell apart, lie behind those
 
 
-def snow_planes(rng: Generator) -> list[Plane]:
-    wind = rng.normal(0, 0.5)
+def snow_planes(rng: Generator, shares: Shares = USUAL) -> list[Plane]:
+    wind = rng.uniform(0.7, np.pi - 0.7) if rng.random() < shares.sideways_snow else rng.normal(0, 0.5)
     turbulence = log_uniform(rng, 0.05, 0.6)
     shutter = log_uniform(rng, 1, 20) if rng.random() < 0.5 else rng.uniform(0, 1.5)  # flake radii per exposure
     heaviness = rng.random()

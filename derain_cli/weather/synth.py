@@ -15,24 +15,26 @@ from derain_cli.media.pixels import to_float, to_uint8
 from derain_cli.options import Kind
 from derain_cli.weather.compose import DRAWING_SIDE, composite, draw_weather
 from derain_cli.weather.falling import falling_weather
+from derain_cli.weather.shares import USUAL
 
 
-def add_weather(photo: np.ndarray, kind: Kind, rng: np.random.Generator) -> np.ndarray:
-    """8-bit RGB in, 8-bit RGB out."""
+def add_weather(photo: np.ndarray, kind: Kind, rng: np.random.Generator) -> list[np.ndarray]:
+    """The 8-bit RGB photo with weather, and its target, which keeps the weather's even veil as training's do."""
     opacity = draw_weather(kind, photo.shape[0], photo.shape[1], rng)
-    return to_uint8(composite(to_float(photo), opacity, kind, rng)[0])
+    return list(map(to_uint8, composite(to_float(photo), opacity, kind, rng)))
 
 
 def add_falling_weather(
     frames: Iterable[np.ndarray], kind: Kind, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each 8-bit RGB frame with weather, and as it was."""
+    """Each 8-bit RGB frame with weather, and its target."""
     lighting, opacity = rng.integers(2**32), None
     for time, frame in enumerate(frames):
         height, width = frame.shape[:2]
         opacity = opacity or falling_weather(kind, height, width, rng, max(1, max(height, width) / DRAWING_SIDE))
         # One seed for every frame, or the particles would be lit differently in each.
-        yield to_uint8(composite(to_float(frame), opacity(time), kind, np.random.default_rng(lighting))[0]), frame
+        seen, target = composite(to_float(frame), opacity(time), kind, np.random.default_rng(lighting))
+        yield to_uint8(seen), to_uint8(target)
 
 
 def synthesise(
@@ -52,14 +54,16 @@ def synthesise(
     clips = [open_clip(path) for path in paths] if of_clips else []
     guard = Guard([source, *paths, *(file for clip in clips for file in clip.files)], overwrite)
     tally = Tally(progress, sum(len(clip.span) for clip in clips))
-    with write_pairs(declare_pairs(guard, out), command="synth", kind=kind, seed=seed) as writer:
+    with write_pairs(
+        declare_pairs(guard, out), command="synth", kind=kind, seed=seed, synthesis=USUAL.version
+    ) as writer:
         for index, (path, name) in enumerate(zip(paths, unique_stems(paths), strict=True)):
             rng = np.random.default_rng([seed, index])
             if clips:
                 pairs = add_falling_weather(tally.counted(clips[index].pictures()), kind, rng)
                 writer.add_clip(name, clips[index], pairs, source=str(path))
             else:
-                photo = read_rgb(path)
-                writer.add(name, add_weather(photo, kind, rng), photo, source=str(path))
+                seen, target = add_weather(read_rgb(path), kind, rng)
+                writer.add(name, seen, target, source=str(path))
                 progress(index + 1, len(paths))
     return len(paths)
