@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -143,8 +144,8 @@ class _Run:
     def _resume(self) -> None:
         state = load_checkpoint(self.out / CHECKPOINT)
         before, best_step = Recipe.model_validate(state["recipe"]), state["status"].get("best_step")
-        for name in ("model", "kind", "size", "network", "init", "optimiser"):
-            if getattr(before, name) != getattr(self.recipe, name):
+        for name in ("model", "kind", "size", "network", "init", "optimiser", "loss.discriminator"):
+            if attrgetter(name)(before) != attrgetter(name)(self.recipe):
                 raise UsageError(f"{self.out}: `{name}` cannot change on resume; start a new run with --init")
         reached = state["status"]["step"], state["status"]["seconds"]
         if self.recipe.share_done(*reached) < before.share_done(*reached) and state["past_plateau"]:

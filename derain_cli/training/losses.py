@@ -40,3 +40,9 @@ def gradient_loss(output: Tensor, target: Tensor, alpha: float) -> Tensor:
 def adversarial_loss(logits: Tensor, real: bool) -> Tensor:
     """Cross-entropy of the discriminator's verdicts against all real or all fake."""
     return functional.binary_cross_entropy_with_logits(logits, torch.full_like(logits, real))
+
+
+def feature_loss(found: list[Tensor], wanted: list[Tensor]) -> Tensor:
+    """Mean over layers of the L1 between features, as a share of the wanted ones' size, which drifts as they learn."""
+    pairs = [(one.float(), other.detach().float()) for one, other in zip(found, wanted, strict=True)]
+    return torch.stack([functional.l1_loss(one, other) / (other.abs().mean() + 1e-6) for one, other in pairs]).mean()

@@ -9,18 +9,25 @@ from torch.nn import functional
 
 from derain_cli.evaluation.metrics import batch_ssim
 from derain_cli.networks.detector import Detector
-from derain_cli.networks.discriminator import PixelDiscriminator
+from derain_cli.networks.discriminator import DISCRIMINATORS, Discriminator
 from derain_cli.networks.guidance import with_guide
 from derain_cli.networks.rcdnet import RcdNet
 from derain_cli.networks.rgan import Rgan
-from derain_cli.training.losses import adversarial_loss, f_measure_loss, gradient_loss, relative_error, rmse
+from derain_cli.training.losses import (
+    adversarial_loss,
+    f_measure_loss,
+    feature_loss,
+    gradient_loss,
+    relative_error,
+    rmse,
+)
 from derain_cli.training.recipe import Loss
 
 
 class Objective(ABC):
     """Runs under autocast."""
 
-    discriminator: PixelDiscriminator | None = None
+    discriminator: Discriminator | None = None
 
     def __init__(self, weights: Loss) -> None:
         self.weights = weights
@@ -31,19 +38,25 @@ class Objective(ABC):
 
 
 class GanObjective(Objective):
-    discriminator: PixelDiscriminator
+    discriminator: Discriminator
 
     def __init__(self, weights: Loss) -> None:
         super().__init__(weights)
-        self.discriminator = PixelDiscriminator()
+        self.discriminator = DISCRIMINATORS[weights.discriminator]()
 
     def base_loss(self, picture: Tensor, output: Tensor, target: Tensor) -> Tensor:
-        fooling = adversarial_loss(self.discriminator(picture, output), real=True)
-        return self.weights.adversarial * fooling + self.weights.l1 * functional.l1_loss(output, target)
+        weights = self.weights
+        logits, features = self.discriminator(picture, output)
+        loss = weights.adversarial * adversarial_loss(logits, real=True) + weights.l1 * functional.l1_loss(
+            output, target
+        )
+        if weights.feature_matching:
+            loss = loss + weights.feature_matching * feature_loss(features, self.discriminator(picture, target)[1])
+        return loss
 
     def discriminator_loss(self, picture: Tensor, outputs: list[Tensor], target: Tensor) -> Tensor:
-        fakes = [adversarial_loss(self.discriminator(picture, output.detach()), real=False) for output in outputs]
-        return (adversarial_loss(self.discriminator(picture, target), real=True) + sum(fakes) / len(fakes)) / 2
+        fakes = [adversarial_loss(self.discriminator(picture, output.detach())[0], real=False) for output in outputs]
+        return (adversarial_loss(self.discriminator(picture, target)[0], real=True) + sum(fakes) / len(fakes)) / 2
 
 
 class SganObjective(GanObjective):

@@ -78,6 +78,8 @@ class Loss(Section):
     pixel: NonNegativeFloat = 100
     l1: NonNegativeFloat = 20
     adversarial: NonNegativeFloat = 0.05
+    discriminator: Literal["pixel", "patch"] = "pixel"
+    feature_matching: NonNegativeFloat = 0
     f_measure: NonNegativeFloat = 0.5
     mask_threshold: PositiveFloat = 0.04
     gradient: NonNegativeFloat = 10
