@@ -8,14 +8,16 @@ from derain_cli.errors import WeatherfixError
 if TYPE_CHECKING:
     from derain_cli.evaluation.metrics import psnr, ssim
     from derain_cli.networks.weights import load_module
+    from derain_cli.restore.detection import Verdict
     from derain_cli.restore.library import restore_files
     from derain_cli.restore.restorer import Restorer
 
 __version__ = "0.1.0"
-__all__ = ["Restorer", "WeatherfixError", "load_module", "psnr", "restore_files", "ssim"]
+__all__ = ["Restorer", "Verdict", "WeatherfixError", "load_module", "psnr", "restore_files", "ssim"]
 
 _HOMES = {
     "Restorer": "restore.restorer",
+    "Verdict": "restore.detection",
     "restore_files": "restore.library",
     "load_module": "networks.weights",
     "psnr": "evaluation.metrics",

@@ -119,7 +119,7 @@ def test_two_processes_share_the_files(cli, photos):
 def test_the_example_script_resumes(cli, photos):
     script = Path(__file__).parents[1] / "examples/clean-folder.sh"
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for _ in range(2):
-        subprocess.run([script, "snow", "photos", "out"], check=True, env=environment)
+    for kind in (["snow"], []):
+        subprocess.run([script, *kind, "photos", "out"], check=True, env=environment)
     statuses = [json.loads(line)["status"] for line in Path("out/weatherfix.jsonl").read_text().splitlines()]
     assert statuses == ["done"] * 3 + ["skipped"] * 3

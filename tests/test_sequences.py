@@ -17,6 +17,7 @@ from derain_cli.media.picture import Picture
 from derain_cli.media.video_reader import VideoReader
 from derain_cli.restore.files import run_jobs
 from derain_cli.restore.jobs import plan_jobs
+from derain_cli.restore.treatment import Treatment
 
 SEQUENCE = "restore --kind snow --sequence"
 
@@ -34,13 +35,13 @@ def levels_in(folder):
 def echo(monkeypatch):
     """A model that turns each frame into the one before it, and the first into black."""
 
-    def stream(self, frames):
+    def clip(self, frames):
         last = None
-        for rgb in frames:
+        for rgb, _ in frames:
             yield np.zeros_like(rgb) if last is None else last
             last = rgb
 
-    monkeypatch.setattr(Restorer, "stream", stream)
+    monkeypatch.setattr(Treatment, "clip", clip)
 
 
 def test_photos_come_out_as_the_stream_restores_them(cli):
@@ -59,7 +60,7 @@ def test_each_folder_is_a_clip_in_natural_order(cli, echo):
     assert (levels_in("out"), levels_in("out/m")) == ({"a2": 0, "a10": 20, "z": 30}, {"1": 0, "2": 50})
     assert [json.loads(row)["changed"] for row in rows] == [20, 10, 10, 50, 10]
     shares = [plan_jobs([Path("in")], "new", recursive=True, sequence=True, share=(rank, 2)) for rank in (0, 1)]
-    assert [len(jobs) for jobs in shares] == [3, 2]
+    assert [len(plan.jobs) for plan in shares] == [3, 2]
 
 
 @pytest.mark.parametrize("spoil", [lambda path: path.write_text("no"), lambda path: path.symlink_to("nowhere")])
@@ -80,11 +81,11 @@ def test_skipped_photos_are_still_neighbours(cli, echo):
 
 
 def test_a_model_that_fails_fails_each_photo_that_is_left(cli, monkeypatch):
-    def stream(self, frames):
-        yield next(frames)
+    def clip(self, frames):
+        yield next(frames)[0]
         raise MemoryError
 
-    monkeypatch.setattr(Restorer, "stream", stream)
+    monkeypatch.setattr(Treatment, "clip", clip)
     grey_photos("in", dict.fromkeys("123456", 10))
     outcomes = restore_files("in", "out", kind="snow", sequence=True)
     assert [outcome.status for outcome in outcomes] == ["done"] + ["failed"] * 5

@@ -34,6 +34,11 @@ def print_json(record: dict[str, Any]) -> None:
         stdout.write(json.dumps(record, default=str) + "\n")  # one write, so that processes do not interleave
 
 
+def print_result(text: str) -> None:
+    with writing_stdout() as stdout:
+        stdout.write(plain(text) + "\n")
+
+
 def print_table(lines: list[list[str]], to_stderr: bool = False) -> None:
     cells = [[plain(cell) for cell in line] for line in lines]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -1,4 +1,5 @@
 import os
+import sys
 from collections import Counter
 from contextlib import closing
 from dataclasses import asdict
@@ -7,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from derain_cli.cli.options import Device, Json, KindOption, Overwrite, PrecisionOption, Quiet, SequenceOption
-from derain_cli.cli.output import print_error, print_json, print_message, progress_bar
+from derain_cli.cli.options import Device, Json, Overwrite, PrecisionOption, Quiet, SequenceOption
+from derain_cli.cli.output import print_error, print_json, print_message, print_result, progress_bar
 from derain_cli.errors import UsageError
-from derain_cli.models.registry import choose_model
+from derain_cli.media.streams import standard_stream
 from derain_cli.parallel import placement
+from derain_cli.restore.choice import KindChoice
 from derain_cli.restore.jobs import plan_jobs
 from derain_cli.restore.naming import STREAM
 
@@ -24,19 +26,25 @@ def restore(
         list[Path], Argument(readable=False, help="Photos, videos or folders; - reads one photo or video from stdin.")
     ],
     destination: Annotated[str, Argument(help="A file, a folder, or - for stdout.")],
-    kind: KindOption = None,
+    kind: Annotated[
+        KindChoice | None, Option(help="The weather. auto, the default, judges each file and leaves clear ones alone.")
+    ] = None,
     model: Annotated[str | None, Option(help="A name from `weatherfix models`, a weights file or an export.")] = None,
     strength: Annotated[float, Option(min=0, max=1, help="How much of the change to apply.")] = 1,
+    mask: Annotated[Path | None, Option(help="A picture: white is restored, black is kept, grey blends.")] = None,
     recursive: Annotated[bool, Option("--recursive", "-r", help="Mirror subfolders too.")] = False,
     sequence: SequenceOption = False,
     start: Annotated[float | None, Option(help="Seconds of a video to skip.")] = None,
     duration: Annotated[float | None, Option(help="Seconds of a video to restore.")] = None,
     format: Annotated[
-        str | None, Option(help="Write photos, or a video's frames, as jpg, png, tif, webp, avif, heic, bmp or gif.")
+        str | None,
+        Option(help="Write photos, or a video's frames, as jpg, png, tif, webp, avif, heic, jxl, bmp or gif."),
     ] = None,
     quality: Annotated[int | None, Option(min=1, max=100, help="For lossy photo formats and video.")] = None,
     compare: Annotated[Path | None, Option(help="Also write one photo or clip before and after, side by side.")] = None,
     explain: Annotated[Path | None, Option(help="With rcdnet: write pictures of its stages to this folder.")] = None,
+    report: Annotated[Path | None, Option(help="Also write a web page of what changed in each file.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print each file's weather, and write nothing.")] = False,
     overwrite: Overwrite = False,
     skip_existing: Annotated[bool, Option("--skip-existing", help="Pass over files whose output exists.")] = False,
     device: Device = "auto",
@@ -45,16 +53,15 @@ def restore(
     quiet: Quiet = False,
 ) -> None:
     """Remove rain or snow from photos and videos."""
-    choose_model(kind, model)  # a wrong choice is refused before stdin is touched
     if json and Path(destination) == STREAM:
         raise UsageError("--json and a photo or video cannot share stdout; write that to a file")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # pictures share the cores, and its idle threads would spin
     rank, _, processes = placement()
-    jobs = plan_jobs(
+    plan = plan_jobs(
         sources,
         destination,
-        kind=kind,
         model=model,
+        mask=mask,
         recursive=recursive,
         sequence=sequence,
         start=start,
@@ -63,6 +70,8 @@ def restore(
         quality=quality,
         compare=compare,
         explain=explain,
+        report=report,
+        dry_run=dry_run,
         overwrite=overwrite,
         skip_existing=skip_existing,
         share=(rank, processes),
@@ -71,33 +80,51 @@ def restore(
     from derain_cli.restore.files import run_jobs
     from derain_cli.restore.restorer import Restorer
 
-    restorer = Restorer(kind, model, device, strength, precision)
+    restorer = Restorer(kind, model, device, strength, precision, mask=mask)
     for note in [] if quiet else restorer.notes:
         print_message(f"note: {note}")
-    counts: Counter[str] = Counter()
+    counts, total = Counter[str](), len(plan.jobs)
     pace = ""  # of the latest clip
-    with progress_bar("Restoring", quiet or rank > 0) as update:
+    lists_on_terminal = dry_run and standard_stream(sys.stdout, "output").isatty()  # where a bar would cut its lines
+    with progress_bar("Judging" if dry_run else "Restoring", quiet or rank > 0 or lists_on_terminal) as update:
 
         def advance(share: float | None, rate: float) -> None:
             nonlocal pace
             pace = f"{rate:.1f} frames/s"
-            update(counts.total() + (share or 0), None if share is None else len(jobs), pace)
+            update(counts.total() + (share or 0), None if share is None else total, pace)
 
-        with closing(run_jobs(restorer, jobs, advance)) as outcomes:
+        with closing(run_jobs(restorer, plan, advance)) as outcomes:
             for outcome in outcomes:
-                counts[outcome.status] += 1
-                update(counts.total(), len(jobs), pace)
-                _report(outcome, json, quiet)
-    if not quiet and len(jobs) > 1:
-        unsupported = f", {counts['unsupported']} unsupported" if counts["unsupported"] else ""
-        print_message(f"{counts['done']} restored, {counts['skipped']} skipped{unsupported}, {counts['failed']} failed")
-    elif not quiet and counts["done"] and outcome.output != STREAM:
-        print_message(f"Wrote {outcome.output}")
+                counts["left alone" if (outcome.status, outcome.kind) == ("done", "none") else outcome.status] += 1
+                update(counts.total(), total, pace)
+                _print_outcome(outcome, json, quiet, dry_run)
+    if not quiet:
+        if total > 1:
+            print_message(_summary(counts, dry_run))
+        elif total and not dry_run and outcome.status == "done":
+            _print_ending(outcome)
+        if report:
+            print_message(f"Wrote {report}")
     if counts["failed"]:
         raise Exit(1)
 
 
-def _report(outcome: "Outcome", json: bool, quiet: bool) -> None:
+def _summary(counts: Counter[str], dry_run: bool) -> str:
+    names = {"done": "to restore", "left alone": "to leave alone"} if dry_run else {"done": "restored"}
+    always = ("done", "skipped", "failed")
+    shown = [key for key in ("done", "left alone", "skipped", "unsupported", "failed") if counts[key] or key in always]
+    return ", ".join(f"{counts[key]} {names.get(key, key)}" for key in shown)
+
+
+def _print_ending(outcome: "Outcome") -> None:
+    if outcome.kind == "none":
+        name = "standard input" if outcome.input == STREAM else outcome.input
+        print_message(f"{name}: no snow or rain found, so it is left alone; --kind snow or --kind rain restores it")
+    if outcome.output != STREAM:
+        print_message(f"Wrote {outcome.output}")
+
+
+def _print_outcome(outcome: "Outcome", json: bool, quiet: bool, dry_run: bool) -> None:
     if outcome.status == "failed":
         print_error(str(outcome.error))
     elif outcome.status == "unsupported" and not quiet:
@@ -106,3 +133,6 @@ def _report(outcome: "Outcome", json: bool, quiet: bool) -> None:
         print_message(f"note: {outcome.input}: {note}")
     if json:
         print_json(asdict(outcome))
+    elif dry_run and outcome.status == "done":
+        confidence = "" if outcome.confidence is None else f"{outcome.confidence:.0%}"
+        print_result(f"{outcome.kind or '-':4}  {confidence:>4}  {outcome.input}")

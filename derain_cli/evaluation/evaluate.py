@@ -11,8 +11,9 @@ from derain_cli.evaluation.scoring import Protocol, Scorer
 from derain_cli.media.clip_listing import holds_clips
 from derain_cli.media.guard import Guard, refuse_existing
 from derain_cli.media.pairs import find_sides
-from derain_cli.models.registry import DEFAULT_MODELS, DEFAULT_VIDEO_MODEL, weights_file
+from derain_cli.models.registry import DEFAULT_MODELS, DEFAULT_VIDEO_MODEL
 from derain_cli.options import Kind, Precision, SideBySide
+from derain_cli.restore.choice import model_files
 from derain_cli.restore.restorer import Restorer
 
 
@@ -51,12 +52,13 @@ def evaluate(
     named: dict[str, str | None] = {model: model for model in models}
     if kind and not models:
         named = {DEFAULT_VIDEO_MODEL if of_clips else DEFAULT_MODELS[kind]: None}
-    weights = map(weights_file, [*named, DEFAULT_MODELS[kind]] if kind else named)
-    guard = Guard([*items.files, *restored, *scorer.files, *weights], overwrite)
+    guard = Guard([*items.files, *restored, *scorer.files, *model_files(*named)], overwrite)
     rows_file = guard.file(csv, option="--csv") if csv else None
     page_file = guard.file(report, option="--report") if report else None
     refuse_existing(filter(None, (rows_file, page_file)))
     restorers = {method: Restorer(kind, model, device, precision=precision) for method, model in named.items()}
+    for restorer in restorers.values():
+        restorer.treatment.lineup.load_now(of_clips)
     described = [scorer.description]
     if of_clips and restorers:
         described.append("s/MP includes reading and scoring")

@@ -5,7 +5,18 @@ from pathlib import Path
 
 from derain_cli.errors import UsageError
 from derain_cli.media.files import LOSSY_FORMATS, image_format, video_container
-from derain_cli.restore.naming import Route
+from derain_cli.restore.naming import STREAM, Route
+
+
+def check_recursive(sources: list[Path], recursive: bool) -> None:
+    if recursive and all(source == STREAM or source.is_file() for source in sources):
+        raise UsageError(f"{sources[0]}: --recursive is for folders; drop it")
+
+
+def check_dry_run(dry_run: bool, **extras: Path | None) -> None:
+    for name, path in extras.items():
+        if dry_run and path:
+            raise UsageError(f"--dry-run writes nothing, so there is no --{name}; drop one of them")
 
 
 def check_part(routes: list[Route], start: float | None, duration: float | None) -> None:
@@ -33,7 +44,7 @@ def check_encoding(routes: list[Route], format: str | None, quality: int | None)
             f"{routes[0].source}: --format is for photos; drop it, or for frames name just videos and then a folder"
         )
     if quality and routes and not any(map(_is_lossy, sorted(routes, key=_stays_video))):
-        lossy = "an .mp4 file" if _stays_video(routes[0]) else "a JPEG, WebP, AVIF or HEIC file"
+        lossy = "an .mp4 file" if _stays_video(routes[0]) else "a JPEG, WebP, AVIF, HEIC or JPEG XL file"
         raise UsageError(f"{routes[0].output}: its format has no --quality; drop that, or write {lossy}")
 
 

@@ -38,6 +38,8 @@ class Explainer:
     def __init__(self, restorer: Restorer) -> None:
         if restorer.spec.architecture != "rcdnet":
             raise UsageError(f"{restorer.spec.architecture} has no stages to explain; add --model rcdnet")
+        if restorer.treatment.lineup.is_auto:
+            raise UsageError("--explain needs rcdnet to run whatever the weather; drop --kind auto")
         network = load_model(restorer.model).network.eval()
         assert isinstance(network, RcdNet)
         self.kernels = network.kernels.detach().permute(1, 2, 3, 0).numpy()

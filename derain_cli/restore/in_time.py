@@ -12,8 +12,12 @@ from derain_cli.motion.candidates import FRAMES_AFTER, FRAMES_BEFORE, GROUP, Gro
 from derain_cli.motion.planes import changed_like, from_blocks
 from derain_cli.motion.shots import AROUND, THUMBNAIL_SIDE, change_between, is_beyond_following, is_cut, is_repeat
 from derain_cli.parallel import map_ahead
+from derain_cli.restore.detection import Verdict
+from derain_cli.restore.tiling import Tiler
 
-Run = Callable[[list[np.ndarray]], list[np.ndarray]]
+Judged = tuple[np.ndarray, Verdict | None]
+PhotoModel = Callable[[list[np.ndarray], Verdict | None], list[np.ndarray]]  # for a frame and its repeats
+Wanted = Callable[[np.ndarray], np.ndarray | None]  # a picture's map, zero where it needs no work
 
 CUT_LOOKAHEAD = 2
 MOST_REPEATS = 8  # a picture that stands for longer ends its shot, since what waits for the next must stay in memory
@@ -24,16 +28,17 @@ class _Moment:
     """A frame and its repeats."""
 
     frames: list[np.ndarray]
+    verdict: Verdict | None
     view: View
     change: float  # from the moment before
     follows_on: bool  # as far as can be told without looking for a cut
     shot: int = 0
 
 
-def _moments(frames: Iterable[np.ndarray]) -> Iterator[_Moment]:
+def _moments(frames: Iterable[Judged]) -> Iterator[_Moment]:
     last: _Moment | None = None
     before: np.ndarray = np.empty(0)
-    for rgb in frames:
+    for rgb, verdict in frames:
         view = View.of(rgb)
         follows_on = last is not None and last.frames[0].shape == rgb.shape and len(last.frames) <= MOST_REPEATS
         if last and follows_on and is_repeat(last.view.planes, view.planes):
@@ -43,7 +48,7 @@ def _moments(frames: Iterable[np.ndarray]) -> Iterator[_Moment]:
             yield last
         thumbnail = cv2.resize(view.guide, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA)
         change = change_between(before, thumbnail) if follows_on else 0
-        last = _Moment([rgb], view, change, follows_on and not is_beyond_following(change, thumbnail))
+        last = _Moment([rgb], verdict, view, change, follows_on and not is_beyond_following(change, thumbnail))
         before = thumbnail
     if last:
         yield last
@@ -86,16 +91,20 @@ def _in_groups(shot: Iterator[_Moment]) -> Iterator[tuple[_Moment, Group, int]]:
         views = {index: view for index, view in views.items() if index >= first - FRAMES_BEFORE}
 
 
+def _by_blocks(wanted: np.ndarray | None) -> np.ndarray | None:
+    return None if wanted is None else cv2.dilate(wanted, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2]
+
+
 def restore_in_time(
-    frames: Iterable[np.ndarray], network: Run, photo_model: Run | None, workers: int
+    frames: Iterable[Judged], network: Tiler, photo_model: PhotoModel | None, wanted: Wanted, workers: int
 ) -> Iterator[np.ndarray]:
     """Yield each frame restored. A frame that has no neighbours goes to `photo_model`, if there is one."""
 
     def restore(job: tuple[_Moment, Group, int]) -> list[np.ndarray]:
         moment, group, index = job
         if photo_model and len(group.shot) == 1:
-            return photo_model(moment.frames)
-        (blocks,) = network([group.blocks(index)])
+            return photo_model(moment.frames, moment.verdict)
+        (blocks,) = network([group.blocks(index)], wanted=_by_blocks(wanted(moment.frames[0])))
         planes = from_blocks(blocks)
         return [changed_like(rgb, moment.view.planes, planes) for rgb in moment.frames]
 

@@ -4,15 +4,18 @@ import sys
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from derain_cli.errors import UsageError
 from derain_cli.media.access import Access
-from derain_cli.media.guard import Guard, Output, Source, refuse_existing
+from derain_cli.media.guard import Guard, Output, Source, real_location, refuse_existing
 from derain_cli.media.streams import descriptors, standard_stream
-from derain_cli.models.registry import DEFAULT_MODELS, DEFAULT_VIDEO_MODEL, REGISTRY, weights_file
-from derain_cli.options import Kind
-from derain_cli.restore.applicable import check_encoding, check_extras, check_part
+from derain_cli.restore.applicable import check_dry_run, check_encoding, check_extras, check_part, check_recursive
+from derain_cli.restore.choice import model_files
 from derain_cli.restore.naming import STREAM, DeadEnd, Route, find_routes, frame_patterns, in_sequences
+
+if TYPE_CHECKING:
+    from derain_cli.review.report import Report
 
 STAGE_PICTURES = [
     *(f"stage-[0-9][0-9]-{layer}.png" for layer in ("background", "rain")),
@@ -30,18 +33,26 @@ class Job:
     skip_existing: bool = False
     start: float = 0
     duration: float | None = None
+    names_format: bool = False  # --format was given
+    dry_run: bool = False
 
     @property
     def skip(self) -> bool:
         return bool(self.skip_existing and self.output and self.output.existing)
 
 
+@dataclass(frozen=True)
+class Plan:
+    jobs: list[Job | DeadEnd]
+    report: "Report | None" = None
+
+
 def plan_jobs(
     sources: list[Path],
     destination: str | Path,
     *,
-    kind: Kind | None = None,
     model: str | Path | None = None,
+    mask: Path | None = None,
     recursive: bool = False,
     sequence: bool = False,
     start: float | None = None,
@@ -50,10 +61,12 @@ def plan_jobs(
     quality: int | None = None,
     compare: Path | None = None,
     explain: Path | None = None,
+    report: Path | None = None,
+    dry_run: bool = False,
     overwrite: bool = False,
     skip_existing: bool = False,
     share: tuple[int, int] = (0, 1),
-) -> list[Job | DeadEnd]:
+) -> Plan:
     """The jobs for `restore SOURCES DESTINATION`. `share` is (this process, of how many)."""
     if overwrite and skip_existing:
         raise UsageError("give --overwrite or --skip-existing, not both")
@@ -61,7 +74,12 @@ def plan_jobs(
         raise UsageError("give at least one source, and a quality from 1 to 100 or none")
     if STREAM in sources and share[1] > 1:
         raise UsageError("standard input (-) cannot be shared among processes; run one, without torchrun")
+    if report and share[1] > 1:
+        raise UsageError("--report cannot be shared among processes; run one, without torchrun")
+    check_recursive(sources, recursive)
+    check_dry_run(dry_run, compare=compare, explain=explain, report=report)
     found = find_routes(sources, destination, recursive, format)
+    found = _without_mask(found, mask) if mask else found
     found = in_sequences(found, sources) if sequence else found
     routes = [route for route in found if isinstance(route, Route)]
     check_part(routes, start, duration)
@@ -69,7 +87,7 @@ def plan_jobs(
     check_encoding(routes, format, quality)
 
     reads = [read for path in [*sources, *(item.source for item in found)] for read in _read(path)]
-    guard = Guard([*reads, *_model_files(kind, model, any(route.clip for route in routes))], overwrite)
+    guard = Guard([*reads, *filter(None, [mask]), *model_files(model)], overwrite)
 
     def plan(together: list[Route]) -> list[Job]:
         made_from = [read for route in together for read in _read(route.source)]
@@ -79,7 +97,7 @@ def plan_jobs(
         comparison = guard.file(compare, made_from, "--compare") if compare else None
         stages = guard.folder(explain, STAGE_PICTURES, made_from, "--explain") if explain else None
         return [
-            Job(route, output, quality, comparison, stages, skip_existing, start or 0, duration)
+            Job(route, output, quality, comparison, stages, skip_existing, start or 0, duration, bool(format), dry_run)
             for route, output in zip(together, outputs, strict=True)
         ]
 
@@ -91,20 +109,28 @@ def plan_jobs(
     ]
     # The other processes may be writing their outputs already.
     mine: list[Job | DeadEnd] = [job for unit in planned[share[0] :: share[1]] for job in unit]
+    page = _report(guard, report) if report else None
     _refuse_existing([job for job in mine if isinstance(job, Job) and not job.skip], Path(destination))
-    return mine
+    return Plan(mine, page)
+
+
+def _report(guard: Guard, path: Path) -> "Report":
+    from derain_cli.review.report import Report  # which a photo without one should not wait for
+
+    return Report(guard, path)
 
 
 def _read(source: Path) -> list[Source]:
     return [*descriptors(standard_stream(sys.stdin, "input"))] if source == STREAM else [source]
 
 
-def _model_files(kind: Kind | None, model: str | Path | None, has_clips: bool) -> list[Path]:
-    """All that `Restorer` may load. A shipped model has two files, and the device decides which one is read."""
-    for_clips = DEFAULT_VIDEO_MODEL if has_clips and model is None else None
-    models = [name for name in (model, DEFAULT_MODELS[kind] if kind else None, for_clips) if name]
-    exports = [REGISTRY[name].shipped_export for name in models if isinstance(name, str) and name in REGISTRY]
-    return [*map(weights_file, models), *exports]
+def _without_mask(found: list[Route | DeadEnd], mask: Path) -> list[Route | DeadEnd]:
+    """A mask is often saved beside its photos."""
+    location = real_location(mask)
+    rest = [item for item in found if real_location(item.source) != location]
+    if len(rest) < len(found) and not any(isinstance(item, Route) for item in rest):
+        raise UsageError(f"{mask}: is the mask, and there is nothing else to restore; name a photo or a video")
+    return rest
 
 
 def _output(guard: Guard, route: Route) -> Output | None:

@@ -12,8 +12,11 @@ import numpy as np
 from derain_cli.errors import WeatherfixError, describe
 from derain_cli.media.guard import AlreadyExists
 from derain_cli.media.pixels import peak_of
+from derain_cli.options import Found
+from derain_cli.restore.detection import Verdict
 from derain_cli.restore.jobs import Job
 from derain_cli.restore.naming import DeadEnd
+from derain_cli.restore.shot_verdicts import Findings
 
 
 @dataclass
@@ -25,6 +28,8 @@ class Outcome:
     changed: float | None = None  # mean absolute change, in levels of 255
     error: str | None = None
     notes: list[str] = field(default_factory=list)  # what could not be kept
+    kind: Found | None = None  # the weather that was found, or named
+    confidence: float | None = None  # in 0..1, where it was found
 
     def attempt(self, step: Callable[[], None], skip_existing: bool = False) -> None:
         """Run a step of this file, unless it is already settled. One bad file must not stop the rest."""
@@ -36,6 +41,10 @@ class Outcome:
         except Exception as error:
             self.fail(error, skip_existing)
         self.seconds += time.perf_counter() - started
+
+    def record(self, found: Verdict | Findings | None, named: Found | None) -> None:
+        self.kind = named or (found.kind if found else None)
+        self.confidence = round(found.confidence, 4) if found and found.confidence is not None else None
 
     def fail(self, error: Exception, skip_existing: bool = False) -> None:
         self.changed = None
@@ -53,4 +62,6 @@ def outcome_of(job: Job | DeadEnd) -> Outcome:
 
 
 def mean_change(before: np.ndarray, after: np.ndarray) -> float:
+    if after is before:
+        return 0.0
     return cv2.norm(before, after, cv2.NORM_L1) / before.size * 255 / peak_of(before.dtype)

@@ -2,20 +2,21 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cv2
 import numpy as np
 
-from derain_cli.backends.choice import is_export, open_backend, settle_device
 from derain_cli.errors import UsageError
 from derain_cli.media.clips import with_results
-from derain_cli.models.registry import DEFAULT_VIDEO_MODEL, choose_model
-from derain_cli.options import Kind, Precision
+from derain_cli.options import Precision
+from derain_cli.restore.choice import KindChoice
+from derain_cli.restore.detection import Verdict
 from derain_cli.restore.inputs import Wrap, is_tensor, unwrap
-from derain_cli.restore.pipeline import Pipeline
+from derain_cli.restore.lineup import Lineup
+from derain_cli.restore.mask import Mask
+from derain_cli.restore.treatment import Treatment
 
 T = TypeVar("T")
 
@@ -23,44 +24,37 @@ T = TypeVar("T")
 class Restorer:
     """Removes weather from pictures: NumPy arrays, PIL images or torch tensors, each returned in kind.
 
-    >>> clean = Restorer(kind="snow")(rgb)
+    >>> clean = Restorer()(rgb)
 
-    `model` is a registry name, a weights file or an export; without it, `kind` picks the shipped default. `strength`
-    scales the change, from 0 to 1. `tile` overrides the tile size. Loading takes a moment, so keep one for many
-    pictures.
+    By default each picture is judged, and one without weather comes back as it is. `kind` names the weather instead,
+    and `model` is a registry name, a weights file or an export. `strength` scales the change, from 0 to 1. `mask` is a
+    file or a picture, black where nothing may change. `tile` overrides the tile size. A model takes a moment to load
+    when it is first needed, so keep one `Restorer` for many pictures.
     """
 
     def __init__(
         self,
-        kind: Kind | None = None,
+        kind: KindChoice | None = None,
         model: str | Path | None = None,
         device: str = "auto",
         strength: float = 1.0,
         precision: Precision = "auto",
         tile: int | None = None,
+        mask: Any = None,
     ) -> None:
         if not 0 <= strength <= 1:
             raise UsageError(f"strength must be from 0 to 1, not {strength}")
         if precision not in ("auto", "float32"):
             raise UsageError(f"precision must be auto or float32, not {precision!r}")
-        self.model, self.strength, self.precision, self.tile = choose_model(kind, model), strength, precision, tile
-        self.device, self.notes = settle_device("cpu" if device == "auto" and is_export(self.model) else device)
-        self.pipeline, self._named = self._open(self.model), model is not None
-        self.spec = self.pipeline.spec
-        if kind is not None and self.spec.kind not in (kind, "both"):
-            raise UsageError(f"{model}: removes {self.spec.kind}, not {kind}; drop --kind or choose another model")
-        self._kind = kind
+        lineup = Lineup(kind, model, device, precision, tile)
+        self.treatment = Treatment(lineup, strength, None if mask is None else Mask.of(mask))
+        self.model, self.spec, self.device, self.notes = lineup.model, lineup.spec, lineup.device, lineup.notes
+        if self.treatment.mask and self.treatment.mask.is_black:
+            self.notes.append(f"{self.treatment.mask.name} is all black, so nothing is restored")
 
-    def _open(self, model: str | Path) -> Pipeline:
-        return Pipeline(open_backend(model, self.device, self.precision), self.tile)
-
-    @cached_property
-    def _for_clips(self) -> tuple[Pipeline, Pipeline | None]:
-        """The pipeline for frames, and one for those that have no neighbours."""
-        if not self._named:
-            return self._open(DEFAULT_VIDEO_MODEL), self.pipeline
-        photo_model = self.spec.uses_time and self._kind is not None
-        return self.pipeline, self._open(choose_model(self._kind, None)) if photo_model else None
+    def detect(self, picture: Any) -> Verdict:
+        """What is falling in one picture: its `kind` is snow, rain or none, with a `confidence`."""
+        return self.treatment.lineup.detect(unwrap(picture)[0])
 
     def __call__(self, picture: T) -> T:
         """Restore one picture, or a tensor's batch of them.
@@ -78,25 +72,22 @@ class Restorer:
         originals = [rgb for rgb, _ in unwrapped]
         if len({rgb.shape for rgb in originals}) > 1:
             raise ValueError("expected frames of one size; restore pictures of different sizes one by one")
-        results = self.pipeline.pictures(originals) if originals and self.strength else originals
-        return [self._blended(*before, after) for before, after in zip(unwrapped, results, strict=True)]
+        results = self.treatment.pictures([(rgb, self.treatment.verdict_on(rgb)) for rgb in originals])
+        return [_as_new(*before, after) for before, after in zip(unwrapped, results, strict=True)]
 
     def stream(self, frames: Iterable[T]) -> Iterator[T]:
         """Yield the consecutive frames of a clip restored, a few frames behind, in constant memory.
 
-        Unless `model` names another, the model is the one that uses time.
+        Weather is judged shot by shot. Unless `model` names another, the model is the one that uses time.
         """
-        pipeline, for_lone_frames = self._for_clips
 
         def restore(unwrapped: Iterator[tuple[np.ndarray, Wrap]]) -> Iterator[np.ndarray]:
-            originals = (rgb for rgb, _ in unwrapped)
-            return pipeline.clip(originals, for_lone_frames) if self.strength else originals
+            return self.treatment.clip(self.treatment.judged(map(itemgetter(0), unwrapped), np.asarray))
 
         copies = ((rgb.copy(), wrap) for rgb, wrap in map(unwrap, frames))  # cameras and decoders reuse their buffers
-        for before, after in with_results(restore, copies):
-            yield self._blended(*before, after)
+        for (_, wrap), after in with_results(restore, copies):
+            yield wrap(after)
 
-    def _blended(self, original: np.ndarray, wrap: Wrap, restored: np.ndarray) -> Any:
-        if self.strength < 1:
-            restored = cv2.addWeighted(restored, self.strength, original, 1 - self.strength, 0)
-        return wrap(restored)
+
+def _as_new(original: np.ndarray, wrap: Wrap, restored: np.ndarray) -> Any:
+    return wrap(restored.copy() if restored is original else restored)

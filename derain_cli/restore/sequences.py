@@ -5,40 +5,47 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from derain_cli.media.guard import Output
 from derain_cli.parallel import map_ahead
+from derain_cli.restore.in_time import Judged
 from derain_cli.restore.jobs import Job
 from derain_cli.restore.outcome import Outcome, outcome_of
 from derain_cli.restore.pace import Pace
 from derain_cli.restore.photos import Photo
-from derain_cli.restore.restorer import Restorer
+from derain_cli.restore.treatment import Treatment
+
+if TYPE_CHECKING:
+    from derain_cli.restore.reviewing import Review
 
 
-def _read(job: Job) -> Photo:
-    photo = Photo(job)
-    if job.skip:  # it is only a neighbour, which the others can do without
+def _read(photo: Photo) -> Photo:
+    if photo.job.skip:  # it is only a neighbour, which the others can do without
         with suppress(Exception):
             photo.read()
     photo.outcome.attempt(photo.read)
     return photo
 
 
-def _restored(restorer: Restorer, jobs: list[Job]) -> Iterator[Photo]:
+def _restored(treatment: Treatment, jobs: list[Job], review: "Review | None") -> Iterator[Photo]:
     """Every photo in order, with an `after` where it could be restored."""
-    photos, waiting = map_ahead(_read, jobs), deque[Photo]()
+    photos, waiting = map_ahead(_read, (Photo(job, treatment, review) for job in jobs)), deque[Photo]()
 
-    def frames() -> Iterator[np.ndarray]:
+    def readable() -> Iterator[Photo]:
         for photo in photos:
             waiting.append(photo)
             if hasattr(photo, "before"):
-                yield photo.before
+                yield photo
+
+    def frames() -> Iterator[Judged]:
+        for photo, verdict in treatment.judged(readable(), lambda photo: photo.before):
+            photo.take(verdict)
+            yield photo.before, verdict
 
     try:
         started = time.perf_counter()
-        for after in restorer.stream(frames()):
+        for after in (rgb for rgb, _ in frames()) if jobs[0].dry_run else treatment.clip(frames()):
             while not hasattr(waiting[0], "before"):
                 yield waiting.popleft()
             photo = waiting.popleft()
@@ -55,7 +62,8 @@ def _restored(restorer: Restorer, jobs: list[Job]) -> Iterator[Photo]:
 
 
 def _write(photo: Photo) -> Photo:
-    photo.outcome.attempt(photo.write, photo.job.skip_existing)
+    if not photo.job.dry_run:
+        photo.outcome.attempt(photo.write, photo.job.skip_existing)
     return photo
 
 
@@ -82,11 +90,12 @@ def _compared(photos: Iterator[Photo], target: Output) -> Iterator[Outcome]:
         yield failure
 
 
-def restore_sequence(restorer: Restorer, jobs: list[Job], pace: Pace) -> Iterator[Outcome]:
+def restore_sequence(treatment: Treatment, jobs: list[Job], pace: Pace, review: "Review | None") -> Iterator[Outcome]:
     """Skipped photos go through the model too, so that the others come out as they would have in one run."""
     needed = max((count for count, job in enumerate(jobs, 1) if not job.skip), default=0)
+    photos = _restored(treatment, jobs, review)
     if needed and jobs[0].compare:
-        yield from _compared(_written(_restored(restorer, jobs), pace), jobs[0].compare)
+        yield from _compared(_written(photos, pace), jobs[0].compare)
     else:
-        yield from (photo.outcome for photo in _written(islice(_restored(restorer, jobs), needed), pace))
+        yield from (photo.outcome for photo in _written(islice(photos, needed), pace))
         yield from map(outcome_of, jobs[needed:])
