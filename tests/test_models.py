@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from derain_cli import Restorer, WeatherfixError
+from derain_cli.models.description import FORMAT_VERSION
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
 from derain_cli.networks.discriminator import PixelDiscriminator
 from derain_cli.networks.weights import Model, load_model, save_model
@@ -57,7 +58,10 @@ def test_bad_weights_files_are_named(tmp_path):
         (b"", "damaged"),
         (REGISTRY["sgan"].shipped_weights.read_bytes()[:-100], "damaged"),
         (safetensors.torch.save({"x": torch.ones(1)}), "not a weights file"),
-        (safetensors.torch.save({"x": torch.ones(1)}, {"weatherfix": json.dumps({"version": 2})}), "newer"),
+        (
+            safetensors.torch.save({"x": torch.ones(1)}, {"weatherfix": json.dumps({"version": FORMAT_VERSION + 1})}),
+            "newer",
+        ),
     ]:
         path.write_bytes(content)
         with pytest.raises(WeatherfixError, match=f"w.safetensors.*{cause}"):

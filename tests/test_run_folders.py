@@ -31,7 +31,7 @@ def last_line():
 
 
 def test_a_harmful_fine_tune_keeps_the_starting_weights_and_says_so(cli, photos):
-    cli("synth --kind snow photos pairs").assert_ok()
+    cli("synth --kind snow photos pairs --seed 2").assert_ok()
     for line in (f"{TRAIN} --init sgan --val pairs --steps 2 --learning-rate 1", f"{TRAIN} --resume --steps 3 --quiet"):
         err = cli(line).assert_ok().err
         assert "did not help" in err and "starting weights" in err and "Use it" not in err

@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import re
 import signal
 from itertools import count, islice
 from pathlib import Path
@@ -8,13 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import PHOTO_MODELS, TINY, photo, torchrun
+from helpers import PHOTO_MODELS, TINY, photo, torchrun, write_clip
 from hypothesis import given
 from hypothesis import strategies as st
 
 from derain_cli.errors import UsageError
-from derain_cli.media.images import read_rgb
+from derain_cli.media.images import read_rgb, write_rgb
+from derain_cli.media.pairs import find_pairs
 from derain_cli.models.registry import REGISTRY, WEIGHTS_FOLDER
+from derain_cli.models.spec import Spec
 from derain_cli.networks.weights import load_model
 from derain_cli.training.batches import REUSE_GAP, reused
 from derain_cli.training.learner import Learner, starting_model
@@ -23,8 +26,10 @@ from derain_cli.training.patches import Patches
 from derain_cli.training.recipe import Recipe, load_recipe
 from derain_cli.training.sources import load_sources
 from derain_cli.weather.compose import lift_opacity
+from derain_cli.weather.shares import Shares
 
 pytestmark = pytest.mark.usefixtures("short_validation")
+RELEASED_WEIGHTS = Path(__file__).parent / "released/version-1/run/last.safetensors"
 
 
 def learner(name, **settings):
@@ -56,6 +61,8 @@ def test_small_models_overfit_a_batch(name):
     [
         *((name, {"size": "paper", "optimiser": {"name": "adam"}}) for name in PHOTO_MODELS),
         ("sgan", {"network": {"inception_blocks": 0}}),
+        ("sgan", {"network": {"widths": [8], "depths": [1]}}),
+        ("rgan", {"network": {"refiner_layout": "unet"}}),
         ("rgan", {"network": {"refiner_blocks": 0}}),
         ("rcdnet", {"network": {"stages": 1}}),
     ],
@@ -73,7 +80,8 @@ def test_paper_sizes_and_ablations_take_a_full_step(name, settings):
 )
 def test_a_stopped_run_resumes_exactly(cli, photos, name, stop_at, sent):
     reuse = 2 if name == "rgan" else 1
-    Path("recipe.toml").write_text(f"[data]\nreuse = {reuse}\n[loss]\nadversarial_share = 0.5\n")
+    texture = "discriminator = 'patch'\nfeature_matching = 1" if name == "rgan" else ""
+    Path("recipe.toml").write_text(f"[data]\nreuse = {reuse}\n[loss]\nadversarial_share = 0.5\n{texture}")
     cli(f"train {name} {TINY} --recipe recipe.toml --steps 6 --out straight").assert_ok()
 
     def stop(status):
@@ -114,13 +122,13 @@ def test_reused_batches_come_in_the_same_order_after_a_resume(times, step):
 
 def test_workers_draw_weather_of_their_own(photos):
     recipe = load_recipe(None, model="sgan", data={"clean": [photos], "patch": 32})
-    sources, drawn = load_sources(recipe.data)[0], []
+    sources, spec, drawn = load_sources(recipe.data)[0], starting_model(recipe).spec, []
     for worker in range(3):
-        patches = Patches(sources, recipe, "snow", 0, workers=3)
+        patches = Patches(sources, recipe, spec, 0, workers=3)
         batches = [patches[number] for number in range(worker, 15, 3)]
         drawn += patches.made
     assert len(set(drawn)) == len(drawn) > 30
-    assert np.array_equal(batches[-1], Patches(sources, recipe, "snow", 0, workers=3)[14])
+    assert np.array_equal(batches[-1], Patches(sources, recipe, spec, 0, workers=3)[14])
 
 
 def test_a_run_folder_serves_restore_and_is_protected(cli, photos):
@@ -133,7 +141,76 @@ def test_a_run_folder_serves_restore_and_is_protected(cli, photos):
         cli(f"restore --model runs/sgan/{name}.safetensors photos/0.png {name}.png").assert_ok()
     cli(line).assert_refused(1, "--resume")
     cli("train sgan --resume --size paper").assert_refused(2, "size")
+    Path("other.toml").write_text(Path("runs/sgan/recipe.toml").read_text().replace('"pixel"', '"patch"'))
+    cli("train sgan --resume --recipe other.toml").assert_refused(2, "loss.discriminator")
     cli("train sgan --resume --patch 16").assert_refused(2, "at least 24")
+
+
+def test_a_photo_model_learns_from_a_still_clips_frames_against_their_median(cli):
+    scene, rng = photo(64, 80) // 2, np.random.default_rng(0)
+    flakes = rng.random((12, 16, 20)).repeat(4, axis=1).repeat(4, axis=2)[..., None] < 0.1
+    write_clip("snow.mkv", list(np.where(flakes, np.uint8(255), scene)))
+    cli("train sgan --weather-clips snow.mkv --patch 32 --batch 8 --steps 1 --device cpu --out run").assert_ok()
+    recipe = load_recipe(Path("run/recipe.toml"))
+    batch = Patches(load_sources(recipe.data)[0], recipe, starting_model(recipe).spec, 0)[0]
+    assert (batch[..., :3] > 200).mean() > 0.02 and batch[..., -3:].max() < 160
+
+
+def test_a_guide_is_added_to_unguided_weights_which_start_as_they_were(cli, photos):
+    Path("r.toml").write_text("[network]\nguided = true\n")
+    cli(f"train sgan {TINY} --recipe r.toml --steps 1 --out run --init", RELEASED_WEIGHTS).assert_ok()
+    assert load_model("run/last.safetensors").spec.guided
+    guided, unguided = starting_model(load_recipe(Path("run/recipe.toml"))), load_model(RELEASED_WEIGHTS)
+    picture = torch.rand(1, 3, 32, 32)
+    before, after = (model.network(picture) - picture for model in (unguided, guided))
+    assert (after - before).norm() < 0.02 * before.norm()
+    Path("r.toml").write_text("[network]\nguided = false\n")
+    cli(f"train sgan {TINY} --recipe r.toml --init run/last.safetensors").assert_refused(2, "network.guided")
+
+
+def test_weights_count_the_steps_of_all_their_ancestors(cli, photos):
+    cli(f"train sgan {TINY} --steps 2 --out a --init", RELEASED_WEIGHTS).assert_ok()
+    cli(f"train sgan {TINY} --steps 1 --out b --init a/last.safetensors").assert_ok()
+    cli("train sgan --resume --steps 2 --out b --device cpu").assert_ok()
+    records = [load_model(f"{run}/last.safetensors").training for run in "ab"]
+    assert [(record["earlier_steps"], record["step"]) for record in records] == [(3, 2), (5, 2)]
+
+
+def test_a_run_resumes_under_a_later_synthesis_once_the_version_is_dropped(cli, photos):
+    cli(f"train sgan {TINY} --steps 1 --out run --init", RELEASED_WEIGHTS).assert_ok()
+    state, recipe = torch.load("run/checkpoint.ckpt", weights_only=True), Path("run/recipe.toml")
+    state["recipe"]["synthesis"]["version"] = 1
+    torch.save(state, "run/checkpoint.ckpt")
+    recipe.write_text(re.sub(r"version = \d+", "version = 1", recipe.read_text()))
+    cli("train sgan --resume --steps 2 --out run --device cpu").assert_refused(2, "recipe.toml", "synthesis.version")
+    recipe.write_text(recipe.read_text().replace("version = 1", ""))
+    cli("train sgan --resume --steps 2 --out run --device cpu").assert_ok()
+
+
+@pytest.mark.parametrize("share", [name for name in Shares.model_fields if name != "version"])
+def test_every_share_of_the_synthesis_reaches_the_patches(cli, photos, share):
+    data = {"clean": [photos], "patch": 32}
+    if share == "clip_backgrounds":
+        for index in range(10):
+            write_rgb(Path(f"clip/{index}.png"), photo(48, 48))
+        data["weather_clips"] = ["clip"]
+    spec = Spec("sgan", "rain" if share == "frozen_drops" else "snow", 8, 0, [], guided=True)
+    never, always = (load_recipe(None, model="sgan", data=data, synthesis={share: value}) for value in (0, 1))
+    sources = load_sources(never.data)[0]
+    assert not np.array_equal(Patches(sources, never, spec, 0)[0], Patches(sources, always, spec, 0)[0])
+
+
+def test_every_so_many_files_are_set_aside(photos):
+    recipe = load_recipe(None, model="sgan", data={"clean": [photos], "set_aside_every": 2})
+    assert [[path.stem for path in part.photos.items] for part in load_sources(recipe.data)] == [["1"], ["0", "2"]]
+
+
+def test_passing_over_a_gpu_is_noted(cli, photos, monkeypatch):
+    monkeypatch.setattr("derain_cli.backends.choice.has_nvidia_gpu", lambda: True)
+    monkeypatch.setattr("derain_cli.backends.devices.cuda_obstacle", lambda _: "it is too old")
+    line = "train sgan --clean photos --patch 32 --batch 1 --steps 1 --overwrite"
+    assert cli(line).assert_ok().err.count("note: using the CPU, as it is too old") == 1
+    assert "note" not in cli(f"{line} --quiet").assert_ok().err
 
 
 def test_a_diverging_run_keeps_its_last_good_weights(cli, photos):
@@ -148,7 +225,7 @@ def test_two_processes_train_on_the_mean_of_their_batches(cli, photos):
     cli("synth --kind rain photos pairs").assert_ok()
     torchrun(f"train rgan {TINY} --val pairs --steps 1 --out two")
     recipe = load_recipe(Path("two/recipe.toml"))
-    patches = Patches(load_sources(recipe.data)[0], recipe, "rain", recipe.seed)
+    patches = Patches(load_sources(recipe.data)[0], recipe, starting_model(recipe).spec, recipe.seed)
     gradients = []
     for rank in (0, 1):
         alone = Learner(starting_model(recipe), recipe, torch.device("cpu"))
@@ -173,6 +250,12 @@ def test_two_processes_train_on_the_mean_of_their_batches(cli, photos):
         ("steps = 3\nminutes = 1", "not both"),
         ("model = 'rgan'", "recipe for rgan"),
         ("[data]\nreuse = 0", "data.reuse"),
+        ("[data]\nset_aside_every = 1", "data.set_aside_every"),
+        ("[optimiser]\nbetas = [0.9, 1]", "optimiser.betas"),
+        ("[optimiser]\nbetas = [0.9]", "optimiser.betas"),
+        ("[synthesis]\nversion = 1", "draws version 2, not 1; drop synthesis.version"),
+        ("[synthesis]\nlamps = 1.5", "synthesis.lamps"),
+        ("[network]\nwidths = [8]\ndepths = [1]\nguided = true", "two or more"),
         ("data = 3", "data"),
         ("steps = ", "not valid TOML"),
     ],
@@ -205,7 +288,18 @@ def test_synth_depends_on_its_seed_alone(cli, photos, kind):
     a, b, c = (read_rgb(Path(out, "input/0.png")) for out in "abc")
     assert np.array_equal(a, b)
     assert not np.array_equal(a, c)
-    assert np.array_equal(read_rgb(Path("a/target/0.png")), read_rgb(photos / "0.png"))
+
+
+@pytest.mark.parametrize("kind", ["snow", "rain"])
+def test_synth_keeps_the_veil_in_its_targets_and_no_marks(cli, monkeypatch, kind):
+    opacity = np.full((48, 48), 0.3, np.float32)
+    opacity[20:24, 20:24] = 1
+    monkeypatch.setattr("derain_cli.weather.synth.draw_weather", lambda *_: opacity)
+    write_rgb(Path("dark.png"), np.full((48, 48, 3), 20, np.uint8))
+    cli(f"synth --kind {kind} dark.png pairs").assert_ok()
+    seen, target = (picture.astype(int) for picture in find_pairs(Path("pairs"))[0].read())
+    assert np.array_equal(seen[opacity < 1], target[opacity < 1]) and target.mean() > 30
+    assert (seen - target)[opacity == 1].min() > 10
 
 
 def test_overwrite_never_deletes_the_users_own_files(cli, photos):

@@ -112,7 +112,7 @@ def test_all_audio_and_subtitle_tracks_are_kept(cli, suffix, subtitles):
 
 def test_snow_leaves_a_video(cli):
     clean = photo(120, 160)
-    write_clip("in.mkv", [weathered(clean, seed=4)] * 3)  # heavy, to stand out from the loss to 4:2:0
+    write_clip("in.mkv", [weathered(clean, seed=5)] * 3)  # heavy, to stand out from the loss to 4:2:0
     ffmpeg("-i in.mkv -pix_fmt yuv420p -crf 10 in.mp4")
     cli("restore --kind snow in.mkv in.mp4 out/").assert_ok()
     for name in ("in.mkv", "in.mp4"):

@@ -1,13 +1,16 @@
+import cv2
 import numpy as np
 import pytest
 from helpers import photo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from derain_cli.weather import lookalikes
+from derain_cli.weather import lookalikes, specks
 from derain_cli.weather.camera import photograph
 from derain_cli.weather.compose import composite, draw_weather
 from derain_cli.weather.scene import STRUCTURES, collage, vary_scene
+from derain_cli.weather.shares import Shares
+from derain_cli.weather.snow import snow_planes
 
 SEEDS = st.integers(0, 2**32)
 LOOKALIKES = [*STRUCTURES, lookalikes.laden_twigs, lookalikes.add_lamps, lookalikes.write_on]
@@ -60,6 +63,30 @@ def test_every_lookalike_leaves_marks_that_depend_on_the_seed(add):
     first, *others = drawn(add, scene)
     assert np.median([np.abs(other - scene).max() for other in others]) > 0.1
     assert np.median([np.abs(other - first).max() for other in others]) > 0.1
+
+
+@pytest.mark.parametrize("draw", dict.fromkeys(specks.DECEIVERS))
+@given(SEEDS, st.integers(1, 150), st.integers(1, 150))
+def test_scenes_of_specks_are_valid_at_any_size_and_repeat_with_their_seed(draw, seed, height, width):
+    scene = photo(height, width, seed) / np.float32(255)
+    first, second = (draw(scene, np.random.default_rng(seed)) for _ in range(2))
+    assert (first.shape, first.dtype) == (scene.shape, np.float32)
+    assert 0 <= first.min() <= first.max() <= 1 + 1e-6
+    assert np.array_equal(first, second) and np.array_equal(scene, photo(height, width, seed) / np.float32(255))
+
+
+@pytest.mark.parametrize("draw", dict.fromkeys(specks.DECEIVERS))
+def test_scenes_of_specks_have_small_bright_marks(draw):
+    scenes = drawn(draw, np.full((128, 128, 3), 0.2, np.float32))
+    marks = [cv2.morphologyEx(scene, cv2.MORPH_TOPHAT, np.ones((11, 11))).max() for scene in scenes]
+    assert np.median(marks) > 0.2 and len({scene.tobytes() for scene in scenes}) > len(scenes) // 2
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_snow_blows_sideways_as_often_as_its_share_says(share):
+    winds = [snow_planes(np.random.default_rng(seed), Shares(sideways_snow=share))[0].angle for seed in range(400)]
+    level = np.abs(np.array(winds) - np.pi / 2) < (np.pi / 2 - 0.7) / 2  # half of the sideways winds
+    assert level.mean() == pytest.approx(share / 2, abs=0.07)
 
 
 def test_scenes_range_from_dark_to_hazy_and_from_grey_to_vivid():

@@ -29,7 +29,12 @@ def train(
     val_targets: Annotated[Path | None, Option(help="As --targets, for --val.")] = None,
     side_by_side: SideBySideOption = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: runs/MODEL.")] = None,
-    recipe: Annotated[Path | None, Option(help="A TOML file of settings, which flags override.")] = None,
+    recipe: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|paper", help="TOML settings, which flags override. paper: the published method, for --pairs."
+        ),
+    ] = None,
     steps: Annotated[int | None, Option(help="The run's whole length. Default: 20000.")] = None,
     minutes: Annotated[float | None, Option(help="The run's whole length, in time instead.")] = None,
     size: Annotated[Size | None, Option(help="Default: small.")] = None,
@@ -45,13 +50,14 @@ def train(
     quiet: Quiet = False,
 ) -> None:
     """Train or fine-tune a model."""
-    from derain_cli.training.recipe import RECIPE_NAME, load_recipe
+    from derain_cli.training.recipe import RECIPE_NAME, find_recipe, load_recipe
 
     out = out or Path("runs", model)
     if resume and overwrite:
         raise UsageError("give --resume or --overwrite, not both")
+    recipe_file = find_recipe(recipe, model) if recipe else None
     settings = load_recipe(
-        recipe or (out / RECIPE_NAME if resume else None),
+        recipe_file or (out / RECIPE_NAME if resume else None),
         model=model,
         kind=kind,
         size=size,
@@ -86,10 +92,14 @@ def train(
         if given and not needed:
             raise UsageError(f"{option} goes with {partner}")
 
+    from derain_cli.backends.choice import settle_device
     from derain_cli.training import loop
     from derain_cli.training.run_folder import BEST
 
     quiet = quiet or placement().rank > 0
+    device, notes = settle_device(device)
+    for note in [] if quiet else notes:
+        print_message(f"note: {note}")
     with progress_bar("Training", quiet) as update:
 
         def show(status: "Status") -> None:
@@ -98,7 +108,7 @@ def train(
                 minutes_left = status.seconds * max(0, 1 / status.share_done - 1) / 60
                 print_message(f"{_describe(status)}, {minutes_left:.1f} min left; saved to {out}")
 
-        status = loop.train(settings, out, device, resume, overwrite, show, recipe)
+        status = loop.train(settings, out, device, resume, overwrite, show, recipe_file)
     if placement().rank == 0 and (shortcoming := status.shortcoming()):  # even if quiet: a script would ship them
         advice = "Try more data, more steps or a lower --learning-rate"
         print_message(f"warning: {out}: training did not help: {shortcoming}. {advice}")

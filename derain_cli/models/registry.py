@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from derain_cli.errors import UsageError
 from derain_cli.models.settings import (
     DetectorSettings,
     RcdNetSettings,
@@ -40,6 +39,10 @@ class Entry:
     @property
     def shipped_weights(self) -> Path:
         return WEIGHTS_FOLDER / f"{self.name}.safetensors"
+
+    @property
+    def paper_recipe(self) -> Path:
+        return WEIGHTS_FOLDER / "paper" / f"{self.name}.toml"
 
     @property
     def shipped_export(self) -> Path:
@@ -127,14 +130,3 @@ DEFAULT_DETECTOR = "detector"
 def weights_file(source: str | Path) -> Path:
     """The file that a registry name or a path stands for."""
     return REGISTRY[source].shipped_weights if isinstance(source, str) and source in REGISTRY else Path(source)
-
-
-def choose_model(kind: Kind | None, model: str | Path | None) -> str | Path:
-    """The model that `--kind` and `--model` ask for."""
-    if kind is not None and kind not in DEFAULT_MODELS:
-        raise UsageError(f"unknown kind {kind!r}; choose snow or rain")
-    if model is not None:
-        return model
-    if kind is None:
-        raise UsageError("say what to remove: --kind snow, --kind rain or --model NAME")
-    return DEFAULT_MODELS[kind]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-RefinerLayout = Literal["pix2pix", "half"]
+RefinerLayout = Literal["pix2pix", "half", "unet", "uincnet"]
 
 
 class Settings(Protocol):
@@ -61,12 +61,21 @@ class UIncNetSettings(Levels):
 class RganSettings(UIncNetSettings):
     refiner_width: int
     refiner_blocks: int  # with none there is no refiner
-    refiner_layout: RefinerLayout
+    refiner_layout: RefinerLayout  # "unet" and "uincnet" have the first generator's widths and depths
+    refiner_sees_input: bool = True
+    first_generator: bool = True  # without it, the refiner works on the rainy picture
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _require(4, refiner_width=self.refiner_width)
         _require(0, refiner_blocks=self.refiner_blocks)
+        if not self.first_generator and not self.refiner_blocks:
+            raise ValueError("no generator is left; set network.first_generator = true or network.refiner_blocks")
+
+    @property
+    def halo(self) -> int:
+        chained = self.first_generator and self.refiner_blocks and self.refiner_layout in ("unet", "uincnet")
+        return super().halo * (2 if chained else 1)
 
 
 @dataclass(frozen=True)

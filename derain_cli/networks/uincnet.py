@@ -35,11 +35,11 @@ class UIncNet(Network):
     There is no normalisation, so a pixel's result depends on its surroundings alone and tiles agree.
     """
 
-    def __init__(self, settings: UIncNetSettings) -> None:
+    def __init__(self, settings: UIncNetSettings, inputs: int = 3) -> None:
         super().__init__()
         widths = settings.widths
         levels = list(zip(widths, settings.depths, strict=True))
-        self.downs = nn.ModuleList(conv(wide, wider, 4, stride=2) for wide, wider in pairwise([3, *widths]))
+        self.downs = nn.ModuleList(conv(wide, wider, 4, stride=2) for wide, wider in pairwise([inputs, *widths]))
         self.encoders = nn.ModuleList(residual_blocks(*level) for level in levels)
         self.inception = nn.Sequential(*(InceptionBlock(widths[-1]) for _ in range(settings.inception_blocks)))
         self.ups = nn.ModuleList(nn.ConvTranspose2d(wider, wide, 2, 2) for wider, wide in pairwise(widths[::-1]))
@@ -48,7 +48,10 @@ class UIncNet(Network):
         self.hint = damped(conv(guides.CHANNELS, widths[1]), 0) if settings.guided else None
 
     def forward(self, picture: Tensor, guide: Tensor | None = None) -> Tensor:
-        features, skips = centred(picture), []
+        return picture + self.correction(centred(picture), guide)
+
+    def correction(self, features: Tensor, guide: Tensor | None) -> Tensor:
+        skips: list[Tensor] = []
         for down, encoder in zip(self.downs, self.encoders, strict=True):
             features = down(features)
             if len(skips) == 1 and self.hint and guide is not None:
@@ -58,7 +61,7 @@ class UIncNet(Network):
         features = self.inception(skips.pop())
         for up, decoder in zip(self.ups, self.decoders, strict=True):
             features = decoder(up(features).add_(skips.pop()))
-        return picture + self.head(features)
+        return self.head(features)
 
 
 class Sgan(UIncNet):

@@ -1,5 +1,6 @@
 """A model with everything that trains it."""
 
+import math
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,11 +14,9 @@ from derain_cli.networks.weights import Model, load_model
 from derain_cli.training.distributed import average
 from derain_cli.training.objectives import Objective
 from derain_cli.training.optimisers import make_optimisers
+from derain_cli.training.plain_pairs import PlainPairs
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.samples import Samples
-
-GRADIENT_LIMIT = 100.0
-DISCRIMINATOR_LEARNING_RATE = 2e-4
 
 
 def starting_model(recipe: Recipe) -> Model:
@@ -30,13 +29,17 @@ def starting_model(recipe: Recipe) -> Model:
     model = load_model(recipe.init)
     if model.architecture != recipe.model:
         raise UsageError(f"{recipe.init}: holds {model.architecture} weights, which cannot start a {recipe.model} run")
-    if recipe.network.get("guided") and not model.spec.guided:
+    asked = recipe.network if recipe.size == "small" else recipe.network_settings
+    held = vars(model.typed_settings) | ({"guided": True} if asked.get("guided") else {})  # a guide can be added
+    if other := [name for name in asked if asked[name] != held[name]]:
+        remedy = "drop that setting" if other[0] in recipe.network else "give --size small"
+        raise UsageError(f"{recipe.init}: has other network settings than the recipe, as network.{other[0]}; {remedy}")
+    if asked.get("guided") and not model.spec.guided:
+        if len(model.settings["widths"]) < 2:
+            raise UsageError(f"{recipe.init}: has too few levels to take a guide; drop network.guided")
         unguided = model.network
         model = Model(model.architecture, model.settings | {"guided": True}, model.kind, model.training)
         model.network.load_state_dict(unguided.state_dict(), strict=False)  # the new layers start by doing little
-    asks_for_shape = recipe.size != "small" or recipe.network
-    if asks_for_shape and model.typed_settings != REGISTRY[recipe.model].settings(**recipe.network_settings):
-        raise UsageError(f"{recipe.init}: has other network settings than the recipe; drop --size and [network]")
     model.kind = recipe.kind or model.kind
     return model
 
@@ -46,7 +49,10 @@ class Learner:
         self.model, self.device, self.dtype = model, device, fast_dtype(device, training=True)
         torch.manual_seed(recipe.seed)
         self.objective: Objective = resolve_name(REGISTRY[recipe.model].objective)(recipe.loss)
-        self.samples: type[Samples] = resolve_name(REGISTRY[recipe.model].samples)
+        self.samples: type[Samples] = (
+            resolve_name(REGISTRY[recipe.model].samples) if recipe.data.augment else PlainPairs
+        )
+        self.gradient_limit = recipe.optimiser.gradient_limit or math.inf
         move_network(model.network, device)
         self.optimisers = make_optimisers(model.network, recipe.optimiser, self.dtype)
         self.parts: dict[str, Any] = {"network": model.network}
@@ -54,7 +60,7 @@ class Learner:
         if discriminator := self.objective.discriminator:
             move_network(discriminator, device)
             self.critic_optimiser = torch.optim.Adam(
-                discriminator.parameters(), DISCRIMINATOR_LEARNING_RATE, betas=(0.5, 0.999)
+                discriminator.parameters(), recipe.optimiser.discriminator_rate, betas=(0.5, 0.999)
             )
             self.parts |= {"discriminator": discriminator, "discriminator_optimiser": self.critic_optimiser}
 
@@ -70,13 +76,13 @@ class Learner:
                 layer.eval()  # the weights then fit the statistics that users get, not each small batch's own
         with computing_in(self.dtype, self.device):
             loss, critic_loss = self.objective(network, picture, target, full_objective)
-        outcome = _backward(loss, network)
+        outcome = _backward(loss, network, self.gradient_limit)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = learning_rate * group.get("share_of_rate", 1)
             optimiser.step()
         if critic_loss is not None and self.objective.discriminator:
-            outcome += 0 * _backward(critic_loss, self.objective.discriminator)
+            outcome += 0 * _backward(critic_loss, self.objective.discriminator, self.gradient_limit)
             self.critic_optimiser.step()
         return outcome.item()
 
@@ -88,11 +94,11 @@ class Learner:
             part.load_state_dict(state[name])
 
 
-def _backward(loss: Tensor, module: nn.Module) -> Tensor:
+def _backward(loss: Tensor, module: nn.Module, gradient_limit: float) -> Tensor:
     """Set `module`'s gradients, and return the loss over all processes: NaN if a gradient is not finite."""
     weights = [weight for weight in module.parameters() if weight.numel() and weight.requires_grad]
     module.zero_grad()
     loss.backward(inputs=weights)
     outcome = loss.detach().clone()
     average([outcome, *(weight.grad for weight in weights if weight.grad is not None)])
-    return outcome + 0 * nn.utils.clip_grad_norm_(weights, GRADIENT_LIMIT)
+    return outcome + 0 * nn.utils.clip_grad_norm_(weights, gradient_limit)

@@ -38,6 +38,7 @@ from derain_cli.training.run_folder import (
     load_checkpoint,
     open_run,
 )
+from derain_cli.training.schedule import is_adversarial, learning_rate, plateau_end
 from derain_cli.training.sources import load_sources, source_files
 from derain_cli.training.status import Status
 from derain_cli.training.validation import Validation
@@ -83,13 +84,6 @@ def _require_utf_8(settings: list[Any]) -> None:
                 raise UsageError(f"{name}: this name is not UTF-8; rename the folder, or give a link to it")
 
 
-def learning_rate(recipe: Recipe, step: int, share_done: float) -> float:
-    """A warm-up, a plateau, then a straight fall to zero."""
-    settings = recipe.optimiser
-    warmth = min(1, (step + 1) / (settings.warmup_steps + 1))
-    return settings.learning_rate * warmth * min(1, (1 - share_done) / max(settings.decay_share, 1e-9))
-
-
 class _Run:
     """Only the first of torchrun's processes has a `folder` to write to."""
 
@@ -108,6 +102,8 @@ class _Run:
         spec = self.learner.model.spec
         if recipe.data.patch < (least := 3 * spec.size_multiple * (2 if spec.uses_time else 1)):
             raise UsageError(f"--patch must be at least {least} for this network")
+        if spec.detects and recipe.data.batch * math.ceil(recipe.data.patch / 32) < 2:  # one value has no variance
+            raise UsageError("the detector needs a --batch above 1 or a --patch above 32")
         sources, held_out = load_sources(recipe.data, by_folder=spec.detects)
         workers = max(1, worker_count(device) * placement().world_size)
         self.samples = self.learner.samples(sources, recipe, spec, recipe.seed, workers)
@@ -143,7 +139,8 @@ class _Run:
 
     def _resume(self) -> None:
         state = load_checkpoint(self.out / CHECKPOINT)
-        before, best_step = Recipe.model_validate(state["recipe"]), state["status"].get("best_step")
+        before = Recipe.model_validate(state["recipe"] | {"synthesis": {}})  # which may be of an earlier version
+        best_step = state["status"].get("best_step")
         for name in ("model", "kind", "size", "network", "init", "optimiser", "loss.discriminator"):
             if attrgetter(name)(before) != attrgetter(name)(self.recipe):
                 raise UsageError(f"{self.out}: `{name}` cannot change on resume; start a new run with --init")
@@ -158,13 +155,12 @@ class _Run:
 
     def train(self, progress: Callable[[Status], None]) -> Status:
         recipe, status = self.recipe, self.status
-        plateau_end = 1 - max(recipe.optimiser.decay_share, recipe.loss.adversarial_share, recipe.frozen_norm_share)
         started = time.monotonic() - status.seconds
         fresh = partial(fresh_batches, self.samples, self.device)
         batches = reused(fresh, partial(mirrored, self.samples), recipe.data.reuse, status.step)
         with stop_requests() as stop, closing(batches):
             while status.share_done < 1:
-                if self._share_after_step() > plateau_end and not self.past_plateau:
+                if self._share_after_step() > plateau_end(recipe) and not self.past_plateau:
                     if self.folder:
                         self.folder.save_checkpoint(PLATEAU, self._state())
                     self.past_plateau = True
@@ -187,9 +183,10 @@ class _Run:
 
     def _learn(self, batch: torch.Tensor) -> None:
         recipe, status = self.recipe, self.status
-        # Judged at the step's end, so that even a very short run has an adversarial step.
-        adversarial = self.learner.objective.discriminator is not None and recipe.loss.adversarial_share > 0
-        adversarial = adversarial and self._share_after_step() > 1 - recipe.loss.adversarial_share
+        # Dropout then depends on the step alone, as the batches do, so a run resumes exactly.
+        torch.manual_seed(hash((recipe.seed, status.step, placement().rank)))
+        adversarial = self.learner.objective.discriminator is not None
+        adversarial = adversarial and is_adversarial(recipe, self._share_after_step())
         frozen = status.share_done >= 1 - recipe.frozen_norm_share
         loss = self.learner.step(batch, learning_rate(recipe, status.step, status.share_done), adversarial, frozen)
         if not math.isfinite(loss):

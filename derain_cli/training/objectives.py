@@ -76,16 +76,15 @@ class RganObjective(GanObjective):
 
     def __call__(self, network: Rgan, picture: Tensor, target: Tensor, full: bool) -> tuple[Tensor, Tensor | None]:
         picture, guide = with_guide(network, picture)
-        outputs = network.estimates(picture, guide)
+        outputs = network.estimates(picture, guide, self.weights.refiner_trains_first)
         first, last = outputs[0], outputs[-1]
         loss = self.weights.pixel * torch.lerp(rmse(last, target), rmse(first, target), self.FIRST_PIXEL_SHARE)
         if not full:
             return loss, None
         loss = loss + sum(self.base_loss(picture, output, target) for output in outputs)
         loss = loss + self.weights.gradient * gradient_loss(first, target, self.weights.gradient_alpha)
-        if len(outputs) > 1:
-            with torch.autocast(picture.device.type, enabled=False):  # variances vanish in half precision
-                loss = loss + self.weights.ssim * (1 - batch_ssim(last, target))
+        with torch.autocast(picture.device.type, enabled=False):  # variances vanish in half precision
+            loss = loss + self.weights.ssim * (1 - batch_ssim(last, target))
         return loss, self.discriminator_loss(picture, outputs, target)
 
 

@@ -70,7 +70,7 @@ def make_optimisers(network: nn.Module, settings: Optimiser, dtype: torch.dtype)
     if pretrained:
         slower = [weight for weight in network.parameters() if weight in pretrained]
         groups.append({"params": slower, "share_of_rate": settings.backbone_rate})
-    adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+    adam = torch.optim.Adam(groups, betas=(settings.betas[0], settings.betas[1]), fused=True)
     return [adam, Muon(filters, settings.weight_decay, dtype)] if filters else [adam]
 
 

@@ -1,5 +1,6 @@
 """A training run's settings: a TOML recipe that flags override."""
 
+import inspect
 import json
 import tomllib
 from pathlib import Path
@@ -48,6 +49,7 @@ class Data(Section):
     snow: list[Folder] = []
     rain: list[Folder] = []
     set_aside_every: Annotated[int, Field(ge=2)] = 25
+    augment: bool = True  # without it, patches are plain cuts from the pairs
     patch: Annotated[int, Field(ge=16, multiple_of=16)] = 96
     batch: PositiveInt = 8
     reuse: Annotated[int, Field(ge=1, le=16)] = 1
@@ -67,10 +69,15 @@ class Mix(Section):
 class Optimiser(Section):
     name: Literal["muon", "adam"] = "muon"
     learning_rate: PositiveFloat = 1e-3
+    betas: Annotated[list[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=2, max_length=2)] = [0.9, 0.99]
+    gradient_limit: NonNegativeFloat = 100  # on the norm; 0 for none
+    discriminator_rate: PositiveFloat = 2e-4
     weight_decay: NonNegativeFloat = 0.05
     backbone_rate: Share = 0.1  # of the learning rate, for layers that start from ImageNet weights
     warmup_steps: NonNegativeInt = 200
     decay_share: Share = 0.6
+    drops: NonNegativeInt = 0
+    drop_factor: Share = 0.2
 
 
 class Loss(Section):
@@ -83,8 +90,9 @@ class Loss(Section):
     f_measure: NonNegativeFloat = 0.5
     mask_threshold: PositiveFloat = 0.04
     gradient: NonNegativeFloat = 10
-    gradient_alpha: NonNegativeFloat = 0.5
+    gradient_alpha: NonNegativeFloat = 2
     ssim: NonNegativeFloat = 2
+    refiner_trains_first: bool = True
     stage_background: NonNegativeFloat = 0.1
     stage_rain: NonNegativeFloat = 0.1
     final_rain: NonNegativeFloat = 1
@@ -113,6 +121,13 @@ class Recipe(Section):
     def _given(cls, settings: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if value is not None}  # version 1 checkpoints list all
 
+    @field_validator("synthesis", mode="before")
+    @classmethod
+    def _drawn_today(cls, shares: Any) -> Any:
+        if isinstance(shares, dict) and (version := shares.get("version", USUAL.version)) != USUAL.version:
+            raise ValueError(f"this weatherfix draws version {USUAL.version}, not {version!r}; drop synthesis.version")
+        return shares
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.model not in REGISTRY:
@@ -125,13 +140,18 @@ class Recipe(Section):
         given = [name for name in SOURCES if getattr(data, name)]
         if idle := [name for name in given if name not in entry.learns_from + entry.also_takes]:
             raise ValueError(f"{self.model} has no use for {_flag(idle[0])}; drop it")
-        if not set(given) & set(entry.learns_from):
-            raise ValueError(f"nothing to learn from; give {' or '.join(map(_flag, entry.learns_from))}")
+        if not data.augment and "pairs" not in entry.learns_from:
+            raise ValueError(f"{self.model} takes no plain pairs; drop data.augment")
+        if not data.augment and (idle := [name for name in given if name not in ("pairs", "val")]):
+            raise ValueError(f"with data.augment = false only pairs are learned from; drop {_flag(idle[0])}")
+        wanted = entry.learns_from if data.augment else ("pairs",)
+        if not set(given) & set(wanted):
+            raise ValueError(f"nothing to learn from; give {' or '.join(map(_flag, wanted))}")
         if self.kind and entry.kind == "auto":
             raise ValueError(f"{self.model} learns every kind; drop --kind")
         if data.targets and len(data.pairs) != 1:
             raise ValueError("--targets goes with exactly one --pairs folder")
-        if foreign := self.network.keys() - entry.sizes[self.size].keys():
+        if foreign := self.network.keys() - inspect.signature(entry.settings).parameters.keys():
             raise ValueError(f"{self.model} has no setting network.{min(foreign)}")
         try:
             TypeAdapter(entry.settings).validate_json(json.dumps(self.network_settings, default=str), strict=True)
@@ -141,7 +161,11 @@ class Recipe(Section):
 
     @property
     def network_settings(self) -> dict[str, Any]:
-        return REGISTRY[self.model].sizes[self.size] | self.network
+        usual = REGISTRY[self.model].sizes[self.size]
+        match self.network.get("widths"):
+            case [_] if "guided" in usual:  # a lone level has no place for a guide
+                usual = usual | {"guided": False}
+        return usual | self.network
 
     def share_done(self, step: int, seconds: float) -> float:
         return seconds / (60 * self.minutes) if self.minutes else step / (self.steps or DEFAULT_STEPS)
@@ -158,6 +182,16 @@ def _first_problem(error: PydanticError, *table: str) -> str:
     problem = error.errors()[0]
     cause = "unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
     return f"{'.'.join(map(str, [*table, *problem['loc']]))}: {cause}" if problem["loc"] else cause
+
+
+def find_recipe(name: str, model: str) -> Path:
+    """The file that `--recipe` stands for."""
+    if name != "paper":
+        return Path(name)
+    published = [entry.name for entry in REGISTRY.values() if "paper" in entry.sizes]
+    if model not in published:
+        raise UsageError(f"{model} has no paper recipe; there is one for each of {', '.join(published)}")
+    return REGISTRY[model].paper_recipe
 
 
 def load_recipe(path: Path | None, **overrides: Any) -> Recipe:

@@ -43,6 +43,13 @@ def _read_photo(path: Path) -> Pictures:
     return (shrink_to(read_rgb(path), PHOTO_SIDE),)
 
 
+def _read_pair(least_side: int, pair: Pair) -> Pictures:
+    pictures = pair.read()
+    if (side := min(pictures[0].shape[:2])) < least_side:
+        raise WeatherfixError(f"{pair.input}: has a side of {side}, under the patch's {least_side}; lower --patch")
+    return pictures
+
+
 def _read_layer(path: Path) -> Pictures:
     return (cv2.cvtColor(read_rgb(path), cv2.COLOR_RGB2GRAY),)
 
@@ -98,7 +105,7 @@ def read_sources(data: Data, part: Part = list, by_folder: bool = False) -> Sour
 
     return Sources(
         Pool(joined(photos), _read_photo),
-        Pool(joined(pairs), Pair.read),
+        Pool(joined(pairs), partial(_read_pair, 0 if data.augment else data.patch)),
         Pool([path for folder in data.layers for path in list_photos(folder)], _read_layer),
         Pool(joined(clips), read_clean_clip, MEMORY_FOR_CLIPS),
         Pool(joined(weather_clips), read_weather_clip, MEMORY_FOR_CLIPS),
