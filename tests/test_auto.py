@@ -234,7 +234,7 @@ def test_temporal_alone_hands_a_frozen_frame_to_the_model_for_its_weather(judged
     [
         ("out.mp4", None),
         ("out.m4v --start 0 --duration 60 --compare both.mp4", None),
-        ("out.mkv", "container"),
+        ("out.webm", "container"),
         ("out.mp4 --duration 0.2", "a part"),
         ("out.mp4 --quality 30", "--quality"),
     ],

@@ -116,7 +116,9 @@ def test_the_mask_is_an_input(cli, photos):
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("encoding", ["-c:v ffv1 -pix_fmt bgr0", "-c:v ffv1 -pix_fmt yuv420p", "turned"])
+@pytest.mark.parametrize(
+    "encoding", ["-c:v ffv1 -pix_fmt bgr0", "-c:v ffv1 -pix_fmt yuv420p", "-qp 0 -pix_fmt yuv420p", "turned"]
+)
 def test_black_keeps_the_pixels_of_a_lossless_video(cli, encoding):
     write_clip("raw.mkv", [weathered(photo(96, 128), seed=seed) for seed in range(5)])
     Image.fromarray(DISC).save("mask.png")

@@ -1,12 +1,14 @@
 """What a video holds besides frames and sound is kept, or named in a note."""
 
+import os
 import re
 import struct
+import subprocess
 from pathlib import Path
 
 import cv2
 import pytest
-from helpers import ffmpeg
+from helpers import COMMAND, ffmpeg
 from test_videos import BARS, COPY, first_frame, picture_facts
 
 SHORT = f"{BARS} -t 0.2"
@@ -15,6 +17,35 @@ DISPLAY = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,625
 
 def planes(path):
     return ffmpeg(f"-i {path} -f rawvideo -").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "location", "output"),
+    [
+        ("-qp 0", "left", "out.mkv"),
+        ("-qp 0", "topleft", "out.mp4"),
+        ("", "center", "out.ts"),
+        ("", "topleft", "out.webm"),
+        ("-pix_fmt yuv420p10le", "topleft", "out.mov"),
+    ],
+)
+def test_the_chroma_location_is_kept(cli, options, location, output):
+    ffmpeg(f"{SHORT} -pix_fmt yuv420p {options} -chroma_sample_location {location} in.mkv")
+    cli(f"{COPY} in.mkv {output}").assert_ok()
+    assert f", {location})" in ffmpeg(f"-v verbose -i {output} -f null -").stderr.decode().split("Stream mapping")[0]
+
+
+def test_lossless_avi_names_the_chroma_location(cli):
+    ffmpeg(f"{SHORT} -pix_fmt yuv420p -qp 0 in.mkv")
+    assert "chroma location is dropped" in cli(f"{COPY} in.mkv out.avi").assert_ok().err
+
+
+def test_h264_does_not_depend_on_what_memory_held(cli):
+    ffmpeg("-f lavfi -i testsrc2=s=200x114:d=0.6 -vf noise=alls=9:allf=t -pix_fmt yuv420p in.mp4")
+    for filling in ("1", "255"):  # with which glibc fills new memory
+        line = [*COMMAND, *f"{COPY} in.mp4 {filling}.mp4".split()]
+        subprocess.run(line, env=os.environ | {"MALLOC_PERTURB_": filling}, check=True)
+    assert Path("1.mp4").read_bytes() == Path("255.mp4").read_bytes()
 
 
 @pytest.mark.parametrize(("turn", "output"), [("90", "out.avi"), ("-90 -display_hflip", "out.ts"), ("180", "out.mts")])

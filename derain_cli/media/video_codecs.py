@@ -10,7 +10,8 @@ from derain_cli.media.video_frames import holds_rgb
 
 LOSSLESS_CONTAINERS = {"matroska", "avi"}
 ENCODER_OPTIONS = {  # docs/video.md has the measurements behind each CRF
-    "libx264": {"crf": "20", "preset": "veryfast"},
+    # With AVX-512, x264 otherwise reads memory that it has not set, and no two runs give the same file.
+    "libx264": {"crf": "20", "preset": "veryfast", "x264-params": "cpu-independent=1"},
     "libx264rgb": {"preset": "veryfast"},
     "libx265": {"crf": "20", "preset": "superfast", "x265-params": "log-level=error"},
     "libvpx-vp9": {"crf": "24", "b": "0", "cpu-used": "5", "row-mt": "1"},
@@ -93,6 +94,11 @@ def hdr10_options(codec: str, first: av.VideoFrame) -> dict[str, str]:
         settings.append(f"{'max-cll' if is_x265 else 'content-light'}={brightest},{mean}")
     option = "x265-params" if is_x265 else "svtav1-params"
     return {option: ":".join(filter(None, [ENCODER_OPTIONS[codec].get(option), *settings]))} if settings else {}
+
+
+def tag_for_apple(stream: av.VideoStream, container: str) -> None:
+    if stream.codec_context.codec.canonical_name == "hevc" and container in ("mp4", "mov"):
+        stream.codec_tag = "hvc1"  # Apple's players open no other
 
 
 def is_hidden(codec: str, packet: av.Packet) -> bool:

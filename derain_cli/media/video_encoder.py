@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import av
-import av.filter
 import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
@@ -18,8 +17,8 @@ from derain_cli.media.atomic import atomic_file
 from derain_cli.media.files import BLU_RAY_SUFFIXES, PIPE_CONTAINER, video_container
 from derain_cli.media.guard import Output
 from derain_cli.media.mp4_tags import blank_repeated_tags
-from derain_cli.media.video_codecs import encoder_options, hdr10_options, lossy_encoding
-from derain_cli.media.video_frames import ACCURATE, holds_rgb, rgb_frame
+from derain_cli.media.video_codecs import encoder_options, hdr10_options, lossy_encoding, tag_for_apple
+from derain_cli.media.video_frames import ACCURATE, chroma_location, filtered, holds_rgb, rgb_frame
 from derain_cli.media.video_pipes import StdoutPipe
 
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
@@ -34,7 +33,8 @@ def open_output(target: Output | None) -> Iterator[OutputContainer]:
     """A file, which appears only if the block succeeds, or standard output for None."""
     container = video_container(target.path) if target else PIPE_CONTAINER
     is_mp4 = container in ("mp4", "mov")
-    options = {"movflags": "+faststart+use_metadata_tags"} if is_mp4 else {}
+    # FFmpeg counts the boxes for Dolby Vision, 3D and 360° as unofficial.
+    options = {"movflags": "+faststart+use_metadata_tags", "strict": "unofficial"} if is_mp4 else {}
     if target and target.path.suffix.lower() in BLU_RAY_SUFFIXES:
         options[BLU_RAY_MODE] = "1"
     with ExitStack() as cleanup:
@@ -56,15 +56,6 @@ def container_kind(output: OutputContainer) -> str:
     return "m2ts" if BLU_RAY_MODE in output.container_options else output.format.name
 
 
-def _with_aspect(picture: av.VideoFrame, aspect: Fraction) -> av.VideoFrame:
-    """FFV1 takes it from each frame, where only a filter can set it."""
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add("setsar", f"{aspect}:max=65535"), graph.add("buffersink"))
-    graph.vpush(picture)
-    return graph.vpull()
-
-
 class Encoder:
     """A picture track with the size, depth and colour tags of `first`, unless it is to be stored in another `size`."""
 
@@ -84,6 +75,8 @@ class Encoder:
         hdr10 = hdr10_options(self.codec, first)
         self.keeps_hdr10 = bool(hdr10)
         options = encoder_options(self.codec, container, quality, bool(lossless)) | hdr10
+        self.chroma_location = chroma_location(first)
+        options["chroma_sample_location"] = self.chroma_location
         # AVI has a slot for each tick, and players take the slots for its frame rate.
         self._tick = 1 / rate if container == "avi" and rate else time_base
         stream = output.add_stream(self.codec, rate, options, time_base=self._tick)
@@ -98,8 +91,7 @@ class Encoder:
             setattr(stream.codec_context, name, value)
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
-        if self.codec == "libx265" and container in ("mp4", "mov"):
-            stream.codec_tag = "hvc1"  # Apple's players open no other
+        tag_for_apple(stream, container)
         self.stream = stream
         self._reformatter = VideoReformatter()
         self._durations: dict[int, int] = {}
@@ -108,7 +100,7 @@ class Encoder:
         self._frame_aspect = pixel_aspect if self.codec == "ffv1" and pixel_aspect != 1 else None
 
     def converted(self, rgb: np.ndarray) -> av.VideoFrame:
-        picture = rgb_frame(rgb)
+        picture = filtered(rgb_frame(rgb), "setparams", f"chroma_location={self.chroma_location}")
         picture.colorspace = self.tags["colorspace"]  # the conversion takes its matrix from this tag
         return self._reformatter.reformat(
             picture,
@@ -120,7 +112,8 @@ class Encoder:
 
     def write(self, picture: av.VideoFrame, time: Fraction, duration: Fraction) -> None:
         """Both in seconds."""
-        picture = _with_aspect(picture, self._frame_aspect) if self._frame_aspect else picture
+        if self._frame_aspect:  # FFV1 takes it from each frame
+            picture = filtered(picture, "setsar", f"{self._frame_aspect}:max=65535")
         for name, value in self.tags.items():
             setattr(picture, name, value)
         self.output.start_encoding()  # which settles the container's unit of time

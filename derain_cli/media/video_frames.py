@@ -1,14 +1,19 @@
 """One decoded frame of a video."""
 
+import re
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import av
+import av.filter
+import av.logging
 import cv2
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from derain_cli.media.orientation import upright
+from derain_cli.media.video_log import captured_log
 
 # The scaler's default shortcuts darken a picture by a level or two.
 ACCURATE = (
@@ -30,6 +35,24 @@ def holds_rgb(frame: av.VideoFrame) -> bool:
 
 def rgb_frame(rgb: np.ndarray) -> av.VideoFrame:
     return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
+
+
+def filtered(frame: av.VideoFrame, name: str, arguments: str) -> av.VideoFrame:
+    """Some of a frame's tags are within reach of FFmpeg's filters alone."""
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink"))
+    graph.vpush(frame)
+    return graph.vpull()
+
+
+def chroma_location(frame: av.VideoFrame) -> str:
+    """Where its colour samples lie among the pixels, by FFmpeg's name."""
+    if holds_rgb(frame):
+        return "unspecified"
+    with captured_log(av.logging.INFO) as messages:
+        filtered(frame, "showinfo", "checksum=0")
+    return str(re.findall(r" cl:(\w+)", "".join(text for _, _, text in messages))[0])
 
 
 def turned(frame: av.VideoFrame, orientation: int) -> av.VideoFrame:

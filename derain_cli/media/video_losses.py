@@ -4,15 +4,13 @@ import av
 from av.stream import Disposition
 
 HDR10 = "HDR10 mastering metadata is dropped"
+DYNAMIC_HDR = "dynamic HDR metadata (Dolby Vision, HDR10+) is dropped"
 STEREO = "the tag that marks it as 3D is dropped"
 ALPHA = "the alpha channel is dropped"
 SECOND_VIEW = "the second view of a spatial video is dropped"
 SIDE_DATA = {
     **dict.fromkeys(["MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"], HDR10),
-    **dict.fromkeys(
-        ["DOVI_RPU_BUFFER", "DOVI_METADATA", "DYNAMIC_HDR_PLUS", "DYNAMIC_HDR_VIVID"],
-        "dynamic HDR metadata (Dolby Vision, HDR10+) is dropped",
-    ),
+    **dict.fromkeys(["DOVI_RPU_BUFFER", "DOVI_METADATA", "DYNAMIC_HDR_PLUS", "DYNAMIC_HDR_VIVID"], DYNAMIC_HDR),
     "A53_CC": "closed captions are dropped",
     "STEREO3D": STEREO,
     "SPHERICAL": "the tag that marks it as 360° is dropped",

@@ -12,6 +12,7 @@ from av.container import InputContainer
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.endings import TS_SYNC
 from derain_cli.media.video_clock import JITTER, Clock, is_timed
+from derain_cli.media.video_log import captured_log
 
 # FFmpeg flags the last picture but one before a gap in the count of MPEG-TS packets, as its parser lags by one.
 FLAG_TO_GAP = 2
@@ -25,15 +26,8 @@ def damaged(path: Path, detail: str) -> WeatherfixError:
 @contextmanager
 def refusing_skipped_damage(path: Path) -> Iterator[None]:
     """Some of FFmpeg's readers skip over damage, and only their log tells."""
-    level, skipping = av.logging.get_level(), av.logging.get_skip_repeated()
-    av.logging.set_level(av.logging.ERROR)
-    av.logging.set_skip_repeated(False)
-    try:
-        with av.logging.Capture() as errors:
-            yield
-    finally:
-        av.logging.set_level(level)
-        av.logging.set_skip_repeated(skipping)
+    with captured_log(av.logging.ERROR) as errors:
+        yield
     if any(source == "matroska,webm" for _, source, _ in errors):
         raise damaged(path, "a part cannot be read")
 

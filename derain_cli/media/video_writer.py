@@ -1,5 +1,6 @@
 """Writing new pictures into a copy of a video, keeping its timing, colour tags and other tracks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -40,55 +41,86 @@ def _copy_labels(track: Stream, copy: Stream) -> None:
     copy.disposition = track.disposition & ~Disposition.multilayer
 
 
-class VideoWriter:
-    def __init__(
-        self, reader: VideoSource, tracks: Tracks, output: OutputContainer, quality: int | None, lossless: bool
-    ) -> None:
+class Writer(ABC):
+    """Carries over all of a video but its picture."""
+
+    def __init__(self, reader: VideoSource, tracks: Tracks, output: OutputContainer) -> None:
         self.reader, self.tracks, self.output = reader, tracks, output
         source, container = tracks.container, output.format.name
         # Subtitle files and indexes refer to the clock of MPEG-TS, and there it is no delay.
         keeps_clock = container == source.format.name == "mpegts" and reader.cut_in is None and reader.origin > 0
         self.origin = Fraction(0) if keeps_clock else reader.origin
-        self.turns = container in WITHOUT_ROTATION and reader.orientation != 1
         self.carriers: dict[int, Carrier] = {}
         for track in source.streams:
             if track.index == tracks.picture.index:
-                self.encoder = self._add_video(tracks.picture, quality, lossless)
+                _copy_labels(track, self._add_picture(tracks.picture))
             elif not is_rebuilt(track, tracks.picture, output):
                 self._add_other(track)
         reader.note(*copy_tags(source, output), *copy_chapters(source, output, reader.is_part, self.origin))
-        kept = {
-            HDR10: self.encoder.keeps_hdr10,
-            STEREO: "stereo_mode" in tracks.picture.metadata and container in ("matroska", "webm"),
-        }
-        self.notes = reader.picture_notes([note for note, applies in kept.items() if applies])  # what is not kept
         self.early: av.Packet | None = None  # of another track, waiting for the picture to catch up
 
-    def _add_video(self, track: av.VideoStream, quality: int | None, lossless: bool) -> Encoder:
-        like, container = self.reader, self.output.format.name
-        first, aspect, size = like.first_frame, like.pixel_aspect, None
-        if self.turns and like.orientation in SIDEWAYS:
-            aspect, size = like.upright_pixel_aspect, (first.height, first.width)
-            if first.format.chroma_width(4) != first.format.chroma_height(4):
-                first = first.reformat(format="yuv444p10le" if like.deep else "yuv444p")
-        from_h26x = track.codec_context.name in ("h264", "hevc") and not quality
-        exact = lossless_encoding(container, first, from_h26x) if lossless else None
-        if exact and quality:
-            like.note("--quality does not apply to lossless video")
-        if like.is_lossless and not (exact or quality):
-            like.note("lossless video is compressed with loss; .mkv keeps it lossless")
-        encoder = Encoder(self.output, first, like.rate, like.time_base, aspect, quality, exact, size)
-        if aspect not in (None, 1) and container in ("matroska", "webm") and encoder.codec in WITHOUT_ASPECT:
-            like.note("its pixels are not square, so it looks stretched; .mp4 keeps their shape")
-        encoder.stream.set_display_matrix(None if self.turns else like.display_matrix)
-        _copy_labels(track, encoder.stream)
-        return encoder
+    @abstractmethod
+    def _add_picture(self, track: av.VideoStream) -> av.VideoStream: ...
 
     def _add_other(self, track: Stream) -> None:
         survey = self.tracks.surveys.get(track.index)
         if carrier := carrier_for(track, self.output, self.reader.note, survey, self.origin):
             _copy_labels(track, carrier.stream)
             self.carriers[track.index] = carrier
+
+    def _carry_others(self, until: Fraction | None) -> None:
+        window = Window(self.origin, self.reader.cut_in, self.reader.cut_out)
+        while (packet := self.tracks.next_packet() if self.early is None else self.early) is not None:
+            self.early = None
+            if packet.stream.index not in self.carriers:
+                continue
+            # A pipe does not know where its part ends until it gets there.
+            if until is not None and (end_of(packet) if packet.stream.type == "audio" else time_of(packet)) > until:
+                self.early = packet
+                return
+            self.carriers[packet.stream.index].carry(packet, window)
+
+    def finish(self) -> None:
+        self._carry_others(until=None)
+        for carrier in self.carriers.values():
+            if isinstance(carrier, SoundConversion):
+                carrier.finish()
+
+
+class VideoWriter(Writer):
+    def __init__(
+        self, reader: VideoSource, tracks: Tracks, output: OutputContainer, quality: int | None, lossless: bool
+    ) -> None:
+        container, self._quality, self._lossless = output.format.name, quality, lossless
+        self.turns = container in WITHOUT_ROTATION and reader.orientation != 1
+        super().__init__(reader, tracks, output)
+        kept = {
+            HDR10: self.encoder.keeps_hdr10,
+            STEREO: "stereo_mode" in tracks.picture.metadata and container in ("matroska", "webm"),
+        }
+        self.notes = reader.picture_notes([note for note, applies in kept.items() if applies])  # what is not kept
+
+    def _add_picture(self, track: av.VideoStream) -> av.VideoStream:
+        like, container, quality = self.reader, self.output.format.name, self._quality
+        first, aspect, size = like.first_frame, like.pixel_aspect, None
+        if self.turns and like.orientation in SIDEWAYS:
+            aspect, size = like.upright_pixel_aspect, (first.height, first.width)
+            if first.format.chroma_width(4) != first.format.chroma_height(4):
+                first = first.reformat(format="yuv444p10le" if like.deep else "yuv444p")
+        from_h26x = track.codec_context.name in ("h264", "hevc") and not quality
+        exact = lossless_encoding(container, first, from_h26x) if self._lossless else None
+        if exact and quality:
+            like.note("--quality does not apply to lossless video")
+        if like.is_lossless and not (exact or quality):
+            like.note("lossless video is compressed with loss; .mkv keeps it lossless")
+        self.encoder = encoder = Encoder(self.output, first, like.rate, like.time_base, aspect, quality, exact, size)
+        if aspect not in (None, 1) and container in ("matroska", "webm") and encoder.codec in WITHOUT_ASPECT:
+            like.note("its pixels are not square, so it looks stretched; .mp4 keeps their shape")
+        is_off_centre = first.format.chroma_width(4) < 4 and encoder.chroma_location not in ("center", "unspecified")
+        if is_off_centre and (container, encoder.codec) == ("avi", "ffv1"):
+            like.note("the chroma location is dropped, so players shift its colour by half a pixel; .mkv keeps it")
+        encoder.stream.set_display_matrix(None if self.turns else like.display_matrix)
+        return encoder.stream
 
     def write(self, frame: Frame, before: np.ndarray, after: np.ndarray) -> None:
         """Write `frame`, whose `rgb()` was edited from `before` to `after`."""
@@ -106,24 +138,9 @@ class VideoWriter:
     def _converted(self, rgb: np.ndarray) -> av.VideoFrame:
         return self.encoder.converted(rgb if self.turns else as_stored(rgb, self.reader.orientation))
 
-    def _carry_others(self, until: Fraction | None) -> None:
-        window = Window(self.origin, self.reader.cut_in, self.reader.cut_out)
-        while (packet := self.tracks.next_packet() if self.early is None else self.early) is not None:
-            self.early = None
-            if packet.stream.index not in self.carriers:
-                continue
-            # A pipe does not know where its part ends until it gets there.
-            if until is not None and (end_of(packet) if packet.stream.type == "audio" else time_of(packet)) > until:
-                self.early = packet
-                return
-            self.carriers[packet.stream.index].carry(packet, window)
-
     def finish(self) -> None:
         self.encoder.finish()
-        self._carry_others(until=None)
-        for carrier in self.carriers.values():
-            if isinstance(carrier, SoundConversion):
-                carrier.finish()
+        super().finish()
 
 
 @contextmanager

@@ -35,10 +35,16 @@ class Job:
     duration: float | None = None
     names_format: bool = False  # --format was given
     dry_run: bool = False
+    copy: Output | None = None  # for `route.copy`
+
+    @property
+    def taken(self) -> list[Output]:
+        """Those of its possible outputs that exist."""
+        return [output for output in (self.output, self.copy) if output and output.existing]
 
     @property
     def skip(self) -> bool:
-        return bool(self.skip_existing and self.output and self.output.existing)
+        return bool(self.skip_existing and self.taken)
 
 
 @dataclass(frozen=True)
@@ -96,10 +102,9 @@ def plan_jobs(
             outputs = _as_private_as_all(outputs)
         comparison = guard.file(compare, made_from, "--compare") if compare else None
         stages = guard.folder(explain, STAGE_PICTURES, made_from, "--explain") if explain else None
-        return [
-            Job(route, output, quality, comparison, stages, skip_existing, start or 0, duration, bool(format), dry_run)
-            for route, output in zip(together, outputs, strict=True)
-        ]
+        copy = guard.file(together[0].copy, made_from) if together[0].copy else None
+        options = quality, comparison, stages, skip_existing, start or 0, duration, bool(format), dry_run, copy
+        return [Job(route, output, *options) for route, output in zip(together, outputs, strict=True)]
 
     # A clip is planned, and given to a process, as a whole.
     units = groupby(found, lambda item: (item.clip or item) if isinstance(item, Route) else item)
@@ -154,7 +159,7 @@ def _as_private_as_all(outputs: list[Output | None]) -> list[Output | None]:
 
 
 def _refuse_existing(jobs: list[Job], destination: Path) -> None:
-    outputs = [job.output for job in jobs if job.output]
+    outputs = [output for job in jobs for output in job.taken]
     # With `restore *.jpg` and two files, the "output" is a photo that the user meant as an input.
     is_last_argument = any(output.path == destination and output.location.is_file() for output in outputs)
     hint = " to replace it. If it is an input too, name a folder after it" if is_last_argument else ""

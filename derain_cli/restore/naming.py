@@ -33,6 +33,7 @@ class Route:
     frame_suffix: str | None = None  # of a video whose output is a folder of its frames
     in_sequence: bool = False
     stdin: StandardInput | None = None
+    copy: Path | None = None  # in place of `output`, for a video in a format that is only read, if it is left alone
 
     @property
     def is_piped(self) -> bool:
@@ -170,8 +171,10 @@ def _folder_routes(sources: list[Path], folder: Path, recursive: bool, suffix: s
 
 def _route(source: Path, mirrored: Path, suffix: str | None) -> Route:
     if media_type(source) == "video":
-        known = mirrored.suffix.lower() in VIDEO_CONTAINERS
-        return Route(source, mirrored if known else mirrored.with_suffix(".mkv"), is_video=True)
+        if mirrored.suffix.lower() in VIDEO_CONTAINERS:
+            return Route(source, mirrored, is_video=True)
+        is_itself = real_location(mirrored) == real_location(source)
+        return Route(source, mirrored.with_suffix(".mkv"), is_video=True, copy=None if is_itself else mirrored)
     output = mirrored.with_suffix(suffix) if suffix else mirrored
     return Route(source, output, IMAGE_FORMATS.get(output.suffix.lower()))
 

@@ -58,7 +58,9 @@ class Outcome:
 def outcome_of(job: Job | DeadEnd) -> Outcome:
     if isinstance(job, DeadEnd):
         return Outcome(job.source, None, job.status, error=job.reason)
-    return Outcome(job.route.source, job.route.output, "skipped" if job.skip else "done")
+    if job.skip:
+        return Outcome(job.route.source, job.taken[0].path, "skipped")
+    return Outcome(job.route.source, job.route.output)
 
 
 def mean_change(before: np.ndarray, after: np.ndarray) -> float:

@@ -22,7 +22,7 @@ from derain_cli.media.video_writer import VideoWriter, write_video
 from derain_cli.motion.shots import THUMBNAIL_SIDE
 from derain_cli.parallel import map_ahead
 from derain_cli.restore.comparison import write_comparison
-from derain_cli.restore.copying import copy_video, obstacle_to_copying
+from derain_cli.restore.copying import DoesNotFit, copy_video, obstacle_to_copying
 from derain_cli.restore.detection import Verdict
 from derain_cli.restore.in_time import Judged
 from derain_cli.restore.jobs import Job
@@ -97,6 +97,7 @@ class _Restoration:
     def __init__(self, video: VideoSource, treatment: Treatment, job: Job, outcome: Outcome, pace: Pace) -> None:
         self.video, self.job, self.outcome, self.pace = video, job, outcome, pace
         self.treatment = _fitted_to(video, treatment, job)
+        self.clear: Verdict | None = None  # on the frames that were read and left alone
         self.most_changed: tuple[float, np.ndarray, np.ndarray, int] | None = None
 
     def run(self) -> None:
@@ -106,33 +107,46 @@ class _Restoration:
         )
         obstacle = obstacle_to_copying(self.job, self.video)
         if self.job.dry_run:
-            for _ in judged:
+            needs_work = False
+            for _, verdict in judged:
+                needs_work |= not self.treatment.leaves_alone(verdict)
                 self._count_frame()
-        elif not obstacle and (rest := self._unless_clear(judged)):
+            if not (obstacle or needs_work):
+                self._name_the_copy()
+        elif rest := judged if obstacle else self._unless_clear(judged):
             self._restore(rest)
-        elif not obstacle:
-            self._copy()
         else:
-            self._restore(judged)
-            if findings.kind == "none" and not self.job.route.frame_suffix:
-                self.outcome.notes.append(f"has no weather, but is encoded again because {obstacle}")
+            try:
+                self._copy()
+            except DoesNotFit:
+                obstacle = "its new container cannot take its picture as it is"
+                self.pace.restart()
+                self._restore((frame, self.clear) for frame in self.video.frames())
+        if obstacle and findings.kind == "none" and not (self.job.dry_run or self.job.route.frame_suffix):
+            self.outcome.notes.append(f"has no weather, but is encoded again because {obstacle}")
+        for earlier in self.job.taken:
+            if earlier.path != self.outcome.output:
+                self.outcome.notes.append(f"becomes {self.outcome.output}, so the older {earlier.path} stays")
         self.outcome.record(findings, self.treatment.lineup.kind)
 
     def _unless_clear(self, judged: JudgedFrames) -> JudgedFrames | None:
         """The same frames, or None if all are to be left alone. Only those before the first weather are read twice."""
-        clear = None
         for count, (frame, verdict) in enumerate(judged):
             if not self.treatment.leaves_alone(verdict):
                 self.pace.restart()
-                lead = ((early, clear) for early in islice(self.video.frames(), count))
+                lead = ((early, self.clear) for early in islice(self.video.frames(), count))
                 return chain(lead, [(frame, verdict)], judged)
-            clear = verdict
+            self.clear = verdict
             self._count_frame()
         return None
 
+    def _name_the_copy(self) -> None:
+        self.outcome.output = self.job.route.copy or self.outcome.output
+
     def _copy(self) -> None:
-        copy_video(self.job)
-        self.outcome.changed = 0.0
+        assert isinstance(self.video, VideoReader)
+        self._name_the_copy()
+        self.outcome.notes, self.outcome.changed = list(copy_video(self.job, self.video)), 0.0
         if self.job.compare:
             with write_comparison(self.job.compare, self.video) as comparison:
                 for frame in self.video.frames():
