@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from video_quality import cases, score
 
 from derain_cli import Restorer
 from derain_cli.evaluation.evaluate import evaluate
@@ -40,6 +41,15 @@ def enlarged_gain(data: Path, model: str) -> None:
     print(f"  village enlarged 4×: gain {gains[1]:.2f}, {gains[1] / gains[0]:.0%} of {gains[0]:.2f}")
 
 
+def frame_by_frame(data: Path, restorer: Restorer) -> None:
+    """The gain on every fifth frame of the still snow clips, against each clip's median."""
+    gains = []
+    for yardstick, kind, frames, targets in cases(data / "video/test"):
+        if (yardstick, kind) == ("Still, gain", "snow"):
+            gains.append(score(map(restorer, frames[::5]), targets[::5]) - score(frames[::5], targets[::5]))
+    print(f"  still clips, frame by frame: gains {np.round(gains, 2)}")
+
+
 def streak_masks(data: Path, restorer: Restorer) -> np.ndarray:
     """The mean luma removed inside the masks, and the mean absolute change outside."""
     folder, changes = data / "rain/test/streak-masks", []
@@ -65,6 +75,7 @@ def report(data: Path, model: str) -> None:
         print(f"  {name} against itself: {after.mean():.2f} ({exact.mean():.2f} in float32), worst {after.min():.1f}")
     if restorer.spec.kind == "snow":
         enlarged_gain(data, model)
+        frame_by_frame(data, restorer)
     else:
         print("  streak masks: {:.1f} removed inside, {:.2f} changed outside".format(*streak_masks(data, restorer)))
 

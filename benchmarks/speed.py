@@ -53,6 +53,16 @@ def photos() -> None:
             row(f"{PHOTOS} JPEGs of 2 MP, {model}, {path}", f"{rate:.3f} s/MP", f"{paper_rcdnet() / rate:.0f}× RCDNet")
 
 
+def auto() -> None:
+    write_jpegs("mixed", PHOTOS, 1080, 1920)
+    for work, options in [("no flags", ""), ("`--report`", "--report report.html"), ("`--dry-run`", "--dry-run")]:
+        rate = weatherfix(f"restore mixed judged --overwrite --device cpu {options}").seconds / (PHOTOS * FULL_HD)
+        row(f"{PHOTOS} JPEGs of 2 MP, {work}", f"{rate:.3f} s/MP", f"{paper_rcdnet() / rate:.0f}× RCDNet")
+    detect = Restorer(device="cpu").detect
+    times = [call(detect, weather_photos(*size)[0]) for size in ((480, 640), (4000, 6000))]
+    row("`Restorer.detect`, 0.3 and 24 MP", " and ".join(f"{1000 * seconds:.0f}" for seconds in times) + " ms")
+
+
 def api() -> None:
     pictures = [weather_photos(*size)[0] for size in ((480, 640), (2000, 3000))]
     for model in (*DEFAULT_MODELS.values(), "rcdnet"):
@@ -82,9 +92,9 @@ def start() -> None:
     baseline = process([sys.executable, "-c", "import torch"], repeats=7).seconds
     row("Baseline: `import torch`", f"{baseline:.2f} s")
     for work, line, status in [
-        ("One 0.3 MP photo", "restore --kind snow one/0.jpg out.jpg --overwrite", 0),
+        ("One 0.3 MP photo", "restore one/0.jpg out.jpg --overwrite", 0),
         ("`--help`", "--help", 0),
-        ("A usage error", "restore a b", 2),
+        ("A usage error", "restore a b --strength 2", 2),
     ]:
         seconds = weatherfix(line, 7, status).seconds
         row(work, f"{seconds:.2f} s", f"{seconds / baseline:.2f}× the import")
@@ -143,7 +153,9 @@ def build_gt() -> None:
     row("`build-gt`, 1,000 frames of 1080p", weatherfix("build-gt long.mp4"))
 
 
-SECTIONS = {section.__name__: section for section in (photos, api, video, start, large, many, metrics, train, build_gt)}
+SECTIONS = {
+    section.__name__: section for section in (photos, auto, api, video, start, large, many, metrics, train, build_gt)
+}
 
 if __name__ == "__main__":
     print(f"{os.cpu_count()} cores, torch {torch.__version__}\n\n| Work | Result | Against |\n|---|---|---|")

@@ -15,7 +15,7 @@ from derain_cli.models.registry import REGISTRY
 from derain_cli.weather.compose import composite, draw_weather
 
 SCENES = [skimage.data.coffee(), skimage.data.chelsea(), skimage.data.astronaut()]
-PHOTO_MODELS = [name for name, entry in REGISTRY.items() if not any(entry.context)]
+PHOTO_MODELS = [name for name, entry in REGISTRY.items() if entry.kind in ("snow", "rain")]
 COMMAND = [sys.executable, "-m", "derain_cli"]
 TINY = "--clean photos --patch 32 --batch 2 --device cpu"  # for `train`
 

@@ -30,7 +30,7 @@ def test_large_pictures_lose_large_flakes_at_any_depth():
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_coarse_passes_that_change_nothing_keep_every_pixel(shape, dtype):
     rgb = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(*shape, 3), dtype=dtype)
-    assert np.array_equal(coarse_to_fine(np.copy, [rgb], 800_000)[0], rgb)
+    assert np.array_equal(coarse_to_fine(lambda pictures, wanted: np.copy(pictures), [rgb], 800_000)[0], rgb)
 
 
 @pytest.mark.parametrize("seed", [2, 6])

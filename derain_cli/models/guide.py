@@ -1,14 +1,24 @@
 """The guide: what a photo network is told of the whole scene, as planes at a quarter of the picture's size.
 
-Planes 0 to 2 are the change that the network made to the reduced picture, in 0..1 RGB. Plane 3 is the evidence that
-anything is falling, from -1 to 1. Plane 4 is 1 where planes 0 to 2 hold a result, and 0 where there was no such pass.
+Planes 0 to 2 are the change that the network made to the reduced picture, in 0..1 RGB. Plane 3 is the `evidence` that
+anything is falling. Plane 4 is the picture's `largeness`, or 0 where there was no pass over a reduced one.
 """
+
+import math
 
 STEP = 4
 CHANNELS = 5
 LEAST_REDUCED_SIDE = 64  # a smaller copy shows nothing of a size that weather has
 SUREST_LOG_ODDS = 6
+USUAL_PIXELS = 350_000  # of a picture whose weather is of the sizes that are drawn
+LEAST_LARGENESS = 0.1
 
 
 def evidence(log_odds: float) -> float:
+    """From -1 to 1."""
     return max(-1, min(1, log_odds / SUREST_LOG_ODDS))
+
+
+def largeness(pixels: float) -> float:
+    """A quarter at the usual size, and a quarter more for each doubling of the sides, up to 1."""
+    return max(LEAST_LARGENESS, min(1, (1 + math.log(pixels / USUAL_PIXELS, 4)) / 4))

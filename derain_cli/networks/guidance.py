@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from derain_cli.models.guide import CHANNELS, LEAST_REDUCED_SIDE, STEP
+from derain_cli.models.guide import CHANNELS, LEAST_LARGENESS, LEAST_REDUCED_SIDE, STEP, largeness
 from derain_cli.networks.network import AnySize, centred, conv, damped
 
 CONTRAST = 12  # changes of a few levels matter as much as large ones
@@ -21,11 +21,11 @@ def own_guide(network: nn.Module, size_multiple: int, picture: Tensor, facts: Te
     reduced = functional.avg_pool2d(picture, STEP)
     if facts is None:
         facts = torch.zeros_like(reduced[:, :2])
-        facts[:, 1] = min(reduced.shape[2:]) >= LEAST_REDUCED_SIDE
+        facts[:, 1] = largeness(picture[0, 0].numel()) * (min(reduced.shape[2:]) >= LEAST_REDUCED_SIDE)
     with torch.no_grad():
         alone = torch.cat([0 * reduced, facts[:, :1], 0 * facts[:, 1:]], dim=1)[..., ::STEP, ::STEP]
         change = AnySize(network, size_multiple)(reduced, alone).clamp(0, 1) - reduced
-    return torch.cat([change * facts[:, 1:], facts], dim=1)
+    return torch.cat([change * (facts[:, 1:] > 0), facts], dim=1)
 
 
 def with_guide(network: Any, samples: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -33,7 +33,8 @@ def with_guide(network: Any, samples: Tensor) -> tuple[Tensor, Tensor | None]:
     if samples.shape[1] == 3:
         return samples, None
     picture = samples[:, :3].clone()  # without gaps, and in the same order in memory
-    return picture, own_guide(network, network.size_multiple, picture, samples[:, 3:, ::STEP, ::STEP] * 2 - 1)
+    evidence, size = samples[:, 3:, ::STEP, ::STEP].chunk(2, dim=1)
+    return picture, own_guide(network, network.size_multiple, picture, torch.cat([2 * evidence - 1, size], dim=1))
 
 
 class Merge(nn.Module):
@@ -44,18 +45,22 @@ class Merge(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        first, second = conv(6 + CHANNELS, self.WIDTH), conv(self.WIDTH, self.WIDTH)
+        first, second = conv(7 + CHANNELS, self.WIDTH), conv(self.WIDTH, self.WIDTH)
         self.judge = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), damped(conv(self.WIDTH, 2), 0))
+        self.reduce, self.blur = nn.AvgPool2d(STEP), nn.AvgPool2d(5, 1, 2)
 
     def forward(self, picture: Tensor, restored: Tensor, guide: Tensor) -> Tensor:
         change = restored - picture
-        reduced, fine = functional.avg_pool2d(picture, STEP), functional.avg_pool2d(change, STEP)
-        seen = torch.cat([centred(reduced), torch.tanh(fine * CONTRAST), guide_features(guide)], dim=1)
+        reduced, fine = self.reduce(picture), self.reduce(change)
+        coarse, evidence, size = guide[:, :3], guide[:, 3:4], guide[:, 4:]
+        surplus = (coarse.abs() - fine.abs()).sum(dim=1, keepdim=True)
+        missed = torch.tanh(self.blur(surplus) * CONTRAST)
+        seen = torch.cat([centred(reduced), torch.tanh(fine * CONTRAST), missed, guide_features(guide)], dim=1)
         logits = self.judge(seen).float() * self.GAIN
-        # It starts by keeping the fine pass, unless the scene speaks strongly against weather.
-        keep = torch.sigmoid(logits[:, :1] + (5 + 7 * guide[:, 3:4]))
-        follow = torch.sigmoid(logits[:, 1:] - 2) * guide[:, 4:]
-        return picture + change * _enlarged(keep) + _enlarged(follow * (guide[:, :3] - keep * fine))
+        # Untrained, it keeps the fine pass unless the scene speaks against weather, and mends large pictures' misses.
+        keep = torch.sigmoid(logits[:, :1] + 7 * evidence + 5)
+        follow = torch.sigmoid(logits[:, 1:] + 4 * missed + 5 * size - 5) * (size / LEAST_LARGENESS).clamp(max=1)
+        return picture + change * _enlarged(keep) + _enlarged(follow * (coarse - keep * fine))
 
 
 def _enlarged(planes: Tensor) -> Tensor:

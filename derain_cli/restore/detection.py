@@ -3,14 +3,16 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from derain_cli.backends.backend import Backend
 from derain_cli.media.pixels import resize, to_float
 from derain_cli.options import VERDICTS, Found
 
-VIEW_PIXELS = 200_000
-SURE_ENOUGH = 0.6  # that something is falling; below this a picture is left alone
+VIEW_PIXELS, CLOSER_PIXELS = 125_000, 350_000
+BEYOND_DOUBT = 0.95
+SURE_ENOUGH = 0.6  # that something is falling: the least tenth that spares 97% of the clean photos set aside
 
 
 @dataclass(frozen=True)
@@ -59,5 +61,11 @@ class Detector:
         self.backend = backend
 
     def __call__(self, rgb: np.ndarray) -> Verdict:
-        (chances,) = self.backend([to_float(view_of(rgb))])
-        return Verdict(tuple(chances.ravel().tolist()))
+        """In doubt it looks again, mirrored and closer, where thin rain shows."""
+        chances = self._chances(view_of(rgb))
+        if chances.max() < BEYOND_DOUBT:
+            chances = np.sqrt(chances * self._chances(cv2.flip(view_of(rgb, CLOSER_PIXELS), 1)))
+        return Verdict(tuple((chances / chances.sum()).tolist()))
+
+    def _chances(self, view: np.ndarray) -> np.ndarray:
+        return self.backend([to_float(view)])[0].ravel().astype(float)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from derain_cli.media.pixels import peak_of, reduce_by
-from derain_cli.models.guide import CHANNELS, LEAST_REDUCED_SIDE, STEP
+from derain_cli.models.guide import CHANNELS, LEAST_REDUCED_SIDE, STEP, largeness
 from derain_cli.restore.tiling import Tiler
 
 
@@ -20,5 +20,5 @@ def restore_guided(
         reduced = [reduce_by(rgb, STEP) for rgb in pictures]
         for guide, before, after in zip(guides, reduced, restore_guided(tiled, reduced, evidences), strict=True):
             guide[..., :3] = cv2.subtract(after, before, dtype=cv2.CV_32F) / np.float32(peak_of(before.dtype))
-            guide[..., 4] = 1
+            guide[..., 4] = largeness(STEP**2 * height * width)
     return tiled(pictures, guides, wanted)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from derain_cli.media.pixels import resize, to_float, to_uint8
-from derain_cli.models.guide import evidence
+from derain_cli.models.guide import USUAL_PIXELS, evidence, largeness
 from derain_cli.models.spec import Spec
 from derain_cli.options import Kind
-from derain_cli.training.clips import with_clear_weather, with_true_background
+from derain_cli.training.clips import WeatherClip, with_clear_weather, with_true_background
 from derain_cli.training.pool import Pictures
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.samples import Example, Samples, draw_by_share, require_a_share
@@ -22,11 +22,12 @@ from derain_cli.weather.scene import collage, vary_scene
 from derain_cli.weather.specks import DECEIVERS
 
 WIDEST_ZOOM = 2.1  # enlarged, a drawing stands for weather close to the lens
-CLOSE_UP = 1.8, 5  # the zoom of a patch that stands for a photo of many megapixels
-WEATHER_LOG_ODDS, CALM_LOG_ODDS = (2.5, 2.2), (-4.3, 1.4)  # the mean and spread of the detector's verdicts
+USUAL_SCALES, LARGE_SCALES = (0.5, 2.2), (1.3, 9)  # the sides of the photos that patches stand for, against the usual
+CLOSEST = 7  # zoom
+WEATHER_LOG_ODDS, CALM_LOG_ODDS = (3, 2.3), (-3.8, 1.7)  # the mean and spread of the detector's verdicts
 MISSED_SHARE = 0.015  # of patches with weather, whose scene seems as calm as one without
 CALM_SCENE_SHARE = 0.55  # of patches without weather; the rest are clear parts of a scene that has some
-UNGUIDED_SHARE = 0.2  # of patches, which stand for a picture's smallest copy
+ALONE_SHARE = 0.2  # of patches, which stand for a picture's smallest copy
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
 LOOKALIKES = {"snow": ((5, 5), (1, 1)), "rain": ((1, 7), (7, 1))}
 
@@ -44,7 +45,11 @@ def _whole(squares: Pictures, side: int, rng: Generator) -> list[np.ndarray]:
     return random_patch(squares, side, rng, side / len(squares[0]))
 
 
-def _turned(patch: np.ndarray, rng: Generator) -> np.ndarray:
+def _coarseness(opacity: np.ndarray) -> float:
+    return float(resize(opacity, 4, 4).std())
+
+
+def turned(patch: np.ndarray, rng: Generator) -> np.ndarray:
     """Some patches tilted, or a long run would learn the photos by heart."""
     if rng.random() > 0.25:
         return patch
@@ -81,19 +86,22 @@ class Patches(Samples):
         samples = []
         for make in draw_by_share(self.shares, self.recipe.data.batch, rng):
             close = rng.random() < self.recipe.synthesis.close_ups * self.spec.guided
-            picture, target = make(self, rng, log_uniform(rng, *CLOSE_UP) if close else 1)
-            calm_share = {Patches._weather_free: CALM_SCENE_SHARE, Patches._deceiver: 1}.get(make, MISSED_SHARE)
-            facts = self._facts(rng.random() < calm_share, close, rng) if self.spec.guided else []
+            scale = log_uniform(rng, *(LARGE_SCALES if close else USUAL_SCALES))
+            picture, target = make(
+                self, rng, min(CLOSEST, max(scale, 3) ** rng.triangular(0.2, 1, 1.2)) if close else 1
+            )
+            facts = []
+            if self.spec.guided:
+                calm_share = {Patches._weather_free: CALM_SCENE_SHARE, Patches._deceiver: 1}.get(make, MISSED_SHARE)
+                facts = self._facts(rng.random() < calm_share, scale if close or rng.random() > ALONE_SHARE else 0, rng)
             samples.append(cv2.merge([picture, *facts, target]))
         return samples
 
-    def _facts(self, seems_calm: bool, close: bool, rng: Generator) -> list[np.ndarray]:
+    def _facts(self, seems_calm: bool, scale: float, rng: Generator) -> list[np.ndarray]:
         """A patch has no scene around it to show the detector, so a verdict is drawn, errors and all."""
         log_odds = rng.normal(*(CALM_LOG_ODDS if seems_calm else WEATHER_LOG_ODDS))
-        has_coarse = close or rng.random() > UNGUIDED_SHARE
-        return [
-            np.full((self.side,) * 2, round(127.5 * (1 + fact)), np.uint8) for fact in (evidence(log_odds), has_coarse)
-        ]
+        facts = (1 + evidence(log_odds)) / 2, scale and largeness(USUAL_PIXELS * scale**2)
+        return [np.full((self.side, self.side), round(255 * fact), np.uint8) for fact in facts]
 
     def _make(self, rng: Generator) -> np.ndarray:
         return to_uint8(draw_weather(self.kind, 2 * self.side, 2 * self.side, rng, self.recipe.synthesis))
@@ -105,17 +113,20 @@ class Patches(Samples):
     def _scene(self, rng: Generator, zoom: float, most_candidates: int = 3) -> np.ndarray:
         """The most weather-like of a few patches: what to leave alone is the hard part to learn."""
         candidates = [self._photo(rng, zoom) for _ in range(rng.integers(most_candidates) + 1)]
-        scene = to_float(_turned(max(candidates, key=self._resemblance), rng))
+        scene = to_float(turned(max(candidates, key=self._resemblance), rng))
         if rng.random() < 0.2:
             scene = collage(scene, to_float(self._photo(rng, zoom)), rng)
         return vary_scene(scene, rng, self.recipe.synthesis)
 
     def _photo(self, rng: Generator, zoom: float) -> np.ndarray:
         usual = _zoom(rng, 0.6, 1, 3.5) if rng.random() < 0.3 else _zoom(rng, 0.4, 0.55, 1)
-        # A camera's pixels hold more detail than an enlargement's, so the scene is enlarged less than its weather.
-        (patch,) = random_patch(
-            self.sources.photos.draw(rng), self.side, rng, max(usual, zoom ** rng.random()) if zoom > 1 else usual
-        )
+        if zoom > 1:  # a camera's pixels hold more detail than an enlargement's, so scenes grow less than weather
+            usual = max(usual, zoom ** rng.random())
+        if self.sources.weather_clips and rng.random() < self.recipe.synthesis.clip_backgrounds:
+            photo = WeatherClip(*self.sources.weather_clips.draw(rng)).background
+        else:
+            (photo,) = self.sources.photos.draw(rng)
+        (patch,) = random_patch((photo,), self.side, rng, usual)
         return cv2.transpose(patch) if rng.random() < 0.15 else patch
 
     def _resemblance(self, patch: np.ndarray) -> float:
@@ -130,7 +141,11 @@ class Patches(Samples):
         return photograph(composite(scene, opacity, self.kind, rng), rng)
 
     def _synthetic(self, rng: Generator, zoom: float) -> list[np.ndarray]:
-        (opacity,) = random_patch((self._from_stock(rng),), self.side, rng, zoom * _zoom(rng, 0.4, 0.55, WIDEST_ZOOM))
+        def drawn() -> np.ndarray:
+            return random_patch((self._from_stock(rng),), self.side, rng, zoom * _zoom(rng, 0.4, 0.55, WIDEST_ZOOM))[0]
+
+        # Most close-ups fall between the large particles, which are what they are there to teach.
+        opacity = max((drawn() for _ in range(8 if zoom > 1 and rng.random() < 0.75 else 1)), key=_coarseness)
         return self._behind(to_float(opacity), rng, zoom)
 
     def _weather_free(self, rng: Generator, zoom: float) -> list[np.ndarray]:

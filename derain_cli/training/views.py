@@ -10,8 +10,8 @@ from numpy.random import Generator
 from derain_cli.media.pixels import resize, to_float, to_uint8
 from derain_cli.models.spec import Spec
 from derain_cli.options import VERDICTS, Found, Kind
-from derain_cli.restore.detection import VIEW_PIXELS, view_of
-from derain_cli.training.patches import random_patch
+from derain_cli.restore.detection import view_of
+from derain_cli.training.patches import random_patch, turned
 from derain_cli.training.pool import Pool
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.samples import Example, Samples, draw_by_share, require_a_share
@@ -23,8 +23,9 @@ from derain_cli.weather.scene import in_dull_light, vary_scene
 from derain_cli.weather.specks import DECEIVERS
 
 KINDS: tuple[Kind, ...] = ("snow", "rain")
-LEAST_VISIBLE = 1.5 / 255  # root mean square; fainter weather would be a wrong label
-TRIES = 6
+LEAST_VISIBLE = 2 / 255  # root mean square, before a plain scene
+TRIES = 10
+SCENE_PIXELS = 200_000  # before a zoom, which takes in the sizes that `restore` shows
 
 
 class Views(Samples):
@@ -68,16 +69,16 @@ class Views(Samples):
             examples += [([view], [_label(found, 1)]) for view in views]
         return examples
 
-    def _view(self, pools: list[Pool], rng: Generator, closest: float = 1.3) -> np.ndarray:
+    def _view(self, pools: list[Pool], rng: Generator, closest: float = 1.4) -> np.ndarray:
         """A small folder has more than its share, so that a few hard photos are not lost among many easy ones."""
         (pool,) = draw_by_share({pool: len(pool) ** 0.5 for pool in pools}, 1, rng)
         pictures = pool.draw(rng)
         picture = pictures[rng.integers(len(pictures))]
-        zoom = min(1, (VIEW_PIXELS * 3 / picture.size) ** 0.5) * log_uniform(rng, 0.65, closest)
-        return to_float(random_patch((picture,), self.side, rng, zoom)[0])
+        zoom = min(1, (SCENE_PIXELS * 3 / picture.size) ** 0.5) * log_uniform(rng, 0.6, closest)
+        return to_float(turned(random_patch((picture,), self.side, rng, zoom)[0], rng))
 
     def _scene(self, rng: Generator) -> np.ndarray:
-        scene = self._view(self.sources.without_weather, rng, closest=2 if rng.random() < 0.2 else 1.3)
+        scene = self._view(self.sources.without_weather, rng, closest=2 if rng.random() < 0.2 else 1.4)
         return vary_scene(scene, rng, self.recipe.synthesis) if rng.random() < 0.45 else scene
 
     def _weather_free(self, rng: Generator) -> np.ndarray:
@@ -96,13 +97,19 @@ class Views(Samples):
             drawing = cv2.extractChannel(self._from_stock(rng), KINDS.index(kind))
             opacity = _shrunk(to_float(drawing), self.side, rng)
             seen, behind = composite(scene, opacity, kind, rng)
-            if np.std(seen[::3, ::3] - behind[::3, ::3]) > LEAST_VISIBLE:
+            if _is_visible(seen, behind):
                 break
         return _shot(seen, rng)
 
     def _layered(self, rng: Generator) -> np.ndarray:
         layer, floor = _shrunk(to_float(self.sources.layers.draw(rng)[0]), self.side, rng), rng.random() ** 2 / 2
         return _shot(add_light(self._scene(rng), np.maximum(layer - floor, 0) * rng.uniform(0.5, 1.2)), rng)
+
+
+def _is_visible(seen: np.ndarray, behind: np.ndarray) -> bool:
+    """Weather that is lost in the scene's own texture would be a wrong label."""
+    texture = cv2.absdiff(behind, cv2.blur(behind, (5, 5)))[::3, ::3].mean()
+    return bool(np.std(seen[::3, ::3] - behind[::3, ::3]) > LEAST_VISIBLE + 0.4 * texture)
 
 
 def _label(found: Found, side: int) -> np.ndarray:
@@ -117,6 +124,9 @@ def _shrunk(opacity: np.ndarray, side: int, rng: Generator) -> np.ndarray:
 
 def _shot(scene: np.ndarray, rng: Generator) -> np.ndarray:
     """Every kind of sample passes through the same camera, or its traces would give the label away."""
+    if rng.random() < 0.5:  # or the few real photos would be known by their colours
+        colours = np.diag(np.exp(rng.normal(rng.normal(0, 0.15), 0.06, 3)))
+        scene = cv2.transform(cv2.pow(scene.clip(0, 1), log_uniform(rng, 0.7, 1.4)), colours).clip(0, 1)
     if rng.random() < 0.15:
         side, smaller = len(scene), round(len(scene) * rng.uniform(0.55, 0.9))
         scene = resize(resize(scene, smaller, smaller), side, side).clip(0, 1)

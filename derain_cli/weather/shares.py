@@ -16,9 +16,10 @@ class Shares(BaseModel):
     sideways_snow: Share = 0.15
     frozen_drops: Share = 0.12
     backlit_snow: Share = 0.04  # of a photo model's patches
-    close_ups: Share = 0.14  # of a photo model's patches: enlarged, as in a photo of many megapixels
+    close_ups: Share = 0.2  # of a photo model's patches: enlarged, as in a photo of many megapixels
 
     # Of the scenes, with weather or without.
+    clip_backgrounds: Share = 0.12  # of a photo model's: a weather clip's median, not a photo
     bare_trees: Share = 0.06
     slats: Share = 0.045
     trunks: Share = 0.035

@@ -70,7 +70,8 @@ def sparks(scene: np.ndarray, rng: Generator) -> np.ndarray:
         path = np.outer(time, heading) + np.outer(time**2, rng.normal(0, 0.3, 2))
         line = (fire + heading * extent * rng.uniform(0.1, 0.6) + length * path).astype(np.int32)
         cv2.polylines(canvas, [line], False, (colour * rng.uniform(0.4, 1.3)).tolist(), int(rng.integers(1, 5)))
-    y, x = np.indices(scene.shape[:2], np.float32, sparse=True)
+    height, width = scene.shape[:2]
+    y, x = np.indices((height, width), np.float32, sparse=True)
     reach = np.hypot(x - fire[0] / 2, (y - fire[1] / 2) / 2) / log_uniform(rng, 10, 50)
     flames = np.exp(0.5 * smooth_noise(scene, 14, rng) + 1 - reach)[..., None] * colour / 255
     return (scene * log_uniform(rng, 0.03, 0.4) + flames + _light(canvas, rng)).clip(0, 1).astype(np.float32)
