@@ -31,7 +31,7 @@ from derain_cli.networks.weights import Model
 OPSET = 20
 FREE_AXES = {
     "picture": {0: "count", 2: "height", 3: "width"},
-    "guide": {0: "guides", 2: "guide_height", 3: "guide_width"},
+    "guide": {0: "count", 2: "guide_height", 3: "guide_width"},
     "blocks": {0: "count", 1: "height", 2: "width"},
 }
 FADE_CELL = 4
@@ -56,6 +56,8 @@ class Faded(nn.Module):
 
 class PictureGraph(AnySize):
     def forward(self, pictures: Tensor, guide: Tensor | None = None) -> Tensor:
+        if guide is not None:  # the default one has to serve a whole batch
+            guide = guide + torch.zeros_like(pictures[:, :1, :1, :1])
         return super().forward(pictures, guide).clamp(0, 1)
 
 

@@ -75,9 +75,9 @@ class AnySize(nn.Module):
             return self.network(pictures)
         inputs = [functional.pad(pictures, padding_to(self.size_multiple, *pictures.shape[2:]), "replicate")]
         if guide is not None:
-            count, _, height, width = inputs[0].shape
+            height, width = inputs[0].shape[2:]
             missing = 0, width // GUIDE_STEP - guide.shape[3], 0, height // GUIDE_STEP - guide.shape[2]
-            inputs.append(functional.pad(guide, missing, "replicate").expand(count, -1, -1, -1))
+            inputs.append(functional.pad(guide, missing, "replicate"))
         return self.network(*inputs).narrow(2, 0, pictures.shape[2]).narrow(3, 0, pictures.shape[3])
 
 

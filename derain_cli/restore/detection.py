@@ -12,7 +12,7 @@ from derain_cli.options import VERDICTS, Found
 
 VIEW_PIXELS, CLOSER_PIXELS = 125_000, 350_000
 BEYOND_DOUBT = 0.95
-SURE_ENOUGH = 0.6  # that something is falling: the least tenth that spares 97% of the clean photos set aside
+SURE_ENOUGH = 0.6  # that something is falling: it spares about 97% of the clean photos set aside from training
 
 
 @dataclass(frozen=True)

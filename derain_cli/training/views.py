@@ -20,11 +20,12 @@ from derain_cli.weather.camera import photograph
 from derain_cli.weather.compose import add_light, composite, draw_weather
 from derain_cli.weather.fields import log_uniform
 from derain_cli.weather.scene import in_dull_light, vary_scene
-from derain_cli.weather.specks import DECEIVERS
+from derain_cli.weather.specks import DECEIVERS, clouded_night
 
 KINDS: tuple[Kind, ...] = ("snow", "rain")
 LEAST_VISIBLE = 2 / 255  # root mean square, before a plain scene
 TRIES = 10
+NIGHT_SHARE = 0.1
 SCENE_PIXELS = 200_000  # before a zoom, which takes in the sizes that `restore` shows
 
 
@@ -77,12 +78,19 @@ class Views(Samples):
         zoom = min(1, (SCENE_PIXELS * 3 / picture.size) ** 0.5) * log_uniform(rng, 0.6, closest)
         return to_float(turned(random_patch((picture,), self.side, rng, zoom)[0], rng))
 
-    def _scene(self, rng: Generator) -> np.ndarray:
-        scene = self._view(self.sources.without_weather, rng, closest=2 if rng.random() < 0.2 else 1.4)
+    def _scene(self, kind: Kind, rng: Generator) -> np.ndarray:
+        """One that suits this weather, since blurred flakes and streaks differ in little else."""
+        closest, pick = 4 if rng.random() < 0.2 else 1.4, max if kind == "snow" else min
+        views = [self._view(self.sources.without_weather, rng, closest) for _ in range(rng.integers(3) + 1)]
+        scene = pick(views, key=_whiteness)
+        if rng.random() < NIGHT_SHARE:
+            return clouded_night(scene, rng)
+        if rng.random() < 0.2:  # as real weather's scenes are
+            scene = in_dull_light(scene, rng)
         return vary_scene(scene, rng, self.recipe.synthesis) if rng.random() < 0.45 else scene
 
     def _weather_free(self, rng: Generator) -> np.ndarray:
-        return _shot(self._scene(rng), rng)
+        return _shot(self._scene(KINDS[rng.integers(len(KINDS))], rng), rng)
 
     def _deceiver(self, rng: Generator) -> np.ndarray:
         return _shot(DECEIVERS[rng.integers(len(DECEIVERS))](self._view(self.sources.without_weather, rng), rng), rng)
@@ -92,7 +100,7 @@ class Views(Samples):
         return _shot(in_dull_light(view, rng) if rng.random() < 0.3 else view, rng)
 
     def _synthetic(self, kind: Kind, rng: Generator) -> np.ndarray:
-        scene = self._scene(rng)
+        scene = self._scene(kind, rng)
         for _ in range(TRIES):
             drawing = cv2.extractChannel(self._from_stock(rng), KINDS.index(kind))
             opacity = _shrunk(to_float(drawing), self.side, rng)
@@ -103,7 +111,12 @@ class Views(Samples):
 
     def _layered(self, rng: Generator) -> np.ndarray:
         layer, floor = _shrunk(to_float(self.sources.layers.draw(rng)[0]), self.side, rng), rng.random() ** 2 / 2
-        return _shot(add_light(self._scene(rng), np.maximum(layer - floor, 0) * rng.uniform(0.5, 1.2)), rng)
+        return _shot(add_light(self._scene("rain", rng), np.maximum(layer - floor, 0) * rng.uniform(0.5, 1.2)), rng)
+
+
+def _whiteness(scene: np.ndarray) -> float:
+    """Of the ground."""
+    return float(scene[len(scene) // 2 :: 8, ::8].min(axis=2).mean())
 
 
 def _is_visible(seen: np.ndarray, behind: np.ndarray) -> bool:
@@ -127,6 +140,8 @@ def _shot(scene: np.ndarray, rng: Generator) -> np.ndarray:
     if rng.random() < 0.5:  # or the few real photos would be known by their colours
         colours = np.diag(np.exp(rng.normal(rng.normal(0, 0.15), 0.06, 3)))
         scene = cv2.transform(cv2.pow(scene.clip(0, 1), log_uniform(rng, 0.7, 1.4)), colours).clip(0, 1)
+    if rng.random() < 0.05:
+        scene = cv2.transform(scene, np.full((3, 3), 1 / 3))
     if rng.random() < 0.15:
         side, smaller = len(scene), round(len(scene) * rng.uniform(0.55, 0.9))
         scene = resize(resize(scene, smaller, smaller), side, side).clip(0, 1)

@@ -21,11 +21,16 @@ def _light(canvas: np.ndarray, rng: Generator) -> np.ndarray:
 def _at_night(scene: np.ndarray, lights: np.ndarray, rng: Generator) -> np.ndarray:
     """`lights` in a dark sky, above what is left of the scene."""
     down = np.linspace(0, 1, len(scene), dtype=np.float32)[:, None]
-    zenith, horizon = (log_uniform(rng, 0.02, 0.3) * np.exp(rng.normal((-0.3, -0.1, 0.3), 0.25)) for _ in range(2))
+    zenith, horizon = (log_uniform(rng, 0.01, 0.35) * np.exp(rng.normal((-0.3, -0.1, 0.3), 0.25)) for _ in range(2))
     sky = (zenith + down[..., None] * (1.5 * horizon - zenith)).astype(np.float32)
     hills = 0.06 * smooth_noise(scene, 90, rng) - 0.3 * cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY)
     land = ((down + hills - rng.uniform(0.4, 1.3)) * 60).clip(0, 1)
     return blend(sky + lights, scene * np.float32(log_uniform(rng, 0.05, 0.7)), land).clip(0, 1)
+
+
+def clouded_night(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    """The same sky without stars, so that what falls before it is not taken for them."""
+    return _at_night(scene, np.zeros_like(scene), rng)
 
 
 def _points(density: np.ndarray, rng: Generator) -> np.ndarray:
@@ -42,7 +47,10 @@ def stars(scene: np.ndarray, rng: Generator) -> np.ndarray:
     points = _points(clouds * log_uniform(rng, 0.002, 0.12) / size**2, rng) * log_uniform(rng, 0.15, 1) * size**2
     tints = 1 + rng.normal(0, 0.1, (*points.shape, 1)).astype(np.float32) * np.array([1, 0, -1], np.float32)
     glow = clouds[..., None] * (rng.uniform(0, 0.1) * rng.uniform(0.7, 1.1, 3)).astype(np.float32)
-    return _at_night(scene, cv2.GaussianBlur(points[..., None] * tints, (0, 0), size) + glow, rng)
+    lights = cv2.GaussianBlur(points[..., None] * tints, (0, 0), size)
+    if rng.random() < 0.5:  # the brightest have haloes, in their own colours
+        lights += cv2.GaussianBlur(np.maximum(points - 1, 0)[..., None] * tints**4, (0, 0), 3 * size) * 2
+    return _at_night(scene, lights + glow, rng)
 
 
 def star_trails(scene: np.ndarray, rng: Generator) -> np.ndarray:
