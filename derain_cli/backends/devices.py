@@ -57,7 +57,8 @@ def fast_dtype(device: torch.device, training: bool = False) -> torch.dtype:
 def computing_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
     with ExitStack() as stack:
         if dtype != torch.float32:
-            stack.enter_context(torch.autocast(device.type, dtype))
+            # Some versions of torch would reuse weights cast for the coarse pass, which carry no gradient.
+            stack.enter_context(torch.autocast(device.type, dtype, cache_enabled=False))
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))  # each thread has a current device of its own
             if dtype == torch.float32:  # convolutions would otherwise round to TF32

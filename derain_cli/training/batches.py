@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from derain_cli.parallel import placement
+from derain_cli.parallel import core_count, placement
 from derain_cli.stopping import STOP_SIGNALS
 from derain_cli.training.samples import Samples
 
@@ -22,8 +22,7 @@ REUSE_GAP = 40  # new batches between two uses of one, so that the optimiser's m
 
 def worker_count(device: torch.device) -> int:
     """On a CPU the network needs every core, so workers would gain nothing."""
-    spare_cores = (os.cpu_count() or 1) // placement().world_size - 1
-    return 0 if device.type == "cpu" else min(MOST_WORKERS, max(1, spare_cores))
+    return 0 if device.type == "cpu" else min(MOST_WORKERS, max(1, core_count() - 1))
 
 
 def fresh_batches(samples: Samples, device: torch.device, first: int) -> Iterator[Tensor]:
@@ -69,3 +68,5 @@ def _start_worker(_: int) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)
+    if hasattr(os, "nice"):
+        os.nice(10)  # the GPU idles whenever the main process waits for a core

@@ -16,7 +16,7 @@ from derain_cli.training.recipe import Recipe
 from derain_cli.training.samples import Example, Samples, draw_by_share, require_a_share
 from derain_cli.training.sources import Sources
 from derain_cli.weather.camera import photograph
-from derain_cli.weather.compose import add_light, against_the_sky, composite, draw_weather, lift_opacity
+from derain_cli.weather.compose import add_light, against_the_sky, composite, draw_weather, lift_opacity, transplant
 from derain_cli.weather.fields import log_uniform
 from derain_cli.weather.scene import collage, vary_scene
 from derain_cli.weather.specks import DECEIVERS
@@ -24,8 +24,9 @@ from derain_cli.weather.specks import DECEIVERS
 WIDEST_ZOOM = 2.1  # enlarged, a drawing stands for weather close to the lens
 USUAL_SCALES, LARGE_SCALES = (0.5, 2.2), (1.3, 9)  # the sides of the photos that patches stand for, against the usual
 CLOSEST = 7  # zoom
-WEATHER_LOG_ODDS, CALM_LOG_ODDS = (3, 2.3), (-3.8, 1.7)  # the mean and spread of the detector's verdicts
-MISSED_SHARE = 0.015  # of patches with weather, whose scene seems as calm as one without
+# The mean and spread of the detector's verdicts.
+WEATHER_LOG_ODDS, MISSED_LOG_ODDS, CALM_LOG_ODDS = (3, 2.3), (-2.4, 1.2), (-3.8, 1.7)
+MISSED_SHARE = 0.02  # of patches with weather
 CALM_SCENE_SHARE = 0.55  # of patches without weather; the rest are clear parts of a scene that has some
 ALONE_SHARE = 0.2  # of patches, which stand for a picture's smallest copy
 # Scene detail looks like weather if it is brighter than a surround of the first shape, over the second.
@@ -92,14 +93,19 @@ class Patches(Samples):
             )
             facts = []
             if self.spec.guided:
-                calm_share = {Patches._weather_free: CALM_SCENE_SHARE, Patches._deceiver: 1}.get(make, MISSED_SHARE)
-                facts = self._facts(rng.random() < calm_share, scale if close or rng.random() > ALONE_SHARE else 0, rng)
+                facts = self._facts(self._log_odds(make, rng), scale if close or rng.random() > ALONE_SHARE else 0)
             samples.append(cv2.merge([picture, *facts, target]))
         return samples
 
-    def _facts(self, seems_calm: bool, scale: float, rng: Generator) -> list[np.ndarray]:
+    def _log_odds(self, make: object, rng: Generator) -> float:
         """A patch has no scene around it to show the detector, so a verdict is drawn, errors and all."""
-        log_odds = rng.normal(*(CALM_LOG_ODDS if seems_calm else WEATHER_LOG_ODDS))
+        if make is Patches._deceiver:
+            return rng.normal(*CALM_LOG_ODDS)
+        if make is Patches._weather_free:
+            return rng.normal(*(CALM_LOG_ODDS if rng.random() < CALM_SCENE_SHARE else WEATHER_LOG_ODDS))
+        return rng.normal(*(MISSED_LOG_ODDS if rng.random() < MISSED_SHARE else WEATHER_LOG_ODDS))
+
+    def _facts(self, log_odds: float, scale: float) -> list[np.ndarray]:
         facts = (1 + evidence(log_odds)) / 2, scale and largeness(USUAL_PIXELS * scale**2)
         return [np.full((self.side, self.side), round(255 * fact), np.uint8) for fact in facts]
 
@@ -183,5 +189,17 @@ class Patches(Samples):
         if not self._from_clips(rng):
             return random_patch(sources.pairs.draw(rng), self.side, rng, scale)
         if clip := with_true_background(sources.weather_clips, round(self.side / scale), rng, not sources.photos):
-            return _whole((clip.frames[rng.integers(len(clip.frames))], clip.background), self.side, rng)
+            pair = _whole((clip.frames[rng.integers(len(clip.frames))], clip.background), self.side, rng)
+            return self._restaged(pair, rng, zoom)
         return self._lifted(rng, zoom)
+
+    def _restaged(self, pair: list[np.ndarray], rng: Generator, zoom: float) -> list[np.ndarray]:
+        """Clips have so few scenes that a long run would learn them by heart."""
+        if self.kind == "snow" and rng.random() < self.recipe.synthesis.sideways_snow:
+            pair = [cv2.transpose(patch) for patch in pair]
+        weathered, target = map(to_float, pair)
+        if self.sources.photos and rng.random() < self.recipe.synthesis.transplants:
+            (scene,) = photograph([self._scene(rng, zoom)], rng)
+            return [to_uint8(transplant(weathered, target, to_float(scene), log_uniform(rng, 0.8, 2))), scene]
+        gamma, gains = log_uniform(rng, 0.6, 1.4), np.diag(np.exp(rng.normal(rng.normal(0, 0.15), 0.06, 3)))
+        return [to_uint8(cv2.transform(cv2.pow(patch, gamma), gains).clip(0, 1)) for patch in (weathered, target)]

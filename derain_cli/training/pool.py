@@ -12,6 +12,7 @@ from typing import IO, Any, Generic, TypeVar
 import numpy as np
 
 from derain_cli.errors import WeatherfixError
+from derain_cli.parallel import core_count, map_ahead
 
 T = TypeVar("T")
 Pictures = tuple[np.ndarray, ...]
@@ -19,6 +20,7 @@ Place = tuple[int, tuple[int, ...], np.dtype]  # a picture's offset in the file,
 
 MEMORY_PER_POOL = 1_500_000_000
 ALIGNMENT = 64
+MOST_READERS = 8  # each may hold a clip
 
 
 class Pool(Generic[T]):
@@ -33,8 +35,7 @@ class Pool(Generic[T]):
         weakref.finalize(self, self._file.close)
         self._places: list[list[Place]] = []
         used = 0
-        for item in items:
-            pictures = read(item)
+        for pictures in map_ahead(read, items, min(MOST_READERS, core_count())):
             self._places.append(list(map(self._append, pictures)))
             used += sum(picture.nbytes for picture in pictures)
             if used > memory:

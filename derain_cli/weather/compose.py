@@ -84,6 +84,13 @@ def _particle_colour(scene: np.ndarray, kind: Kind, rng: Generator) -> np.ndarra
     return (level * (tint + skylight + rng.normal(0, 0.01, 3))).clip(0, 1).astype(np.float32)
 
 
+def transplant(weathered: np.ndarray, target: np.ndarray, scene: np.ndarray, gain: float) -> np.ndarray:
+    """A real pair's whole difference in brightness, with its codec's traces, before another scene."""
+    seen, behind, other = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (weathered, target, scene))
+    room = (1.1 - other) / np.maximum(1.1 - behind, 0.4)  # particles show less before what is bright
+    return (scene + ((seen - behind) * room * gain)[..., None]).clip(0, 1)
+
+
 def lift_opacity(weathered: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The opacity of the real particles in a pair, free of the noise that also sets its pictures apart."""
     seen, behind = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (weathered, target))

@@ -16,6 +16,7 @@ class Shares(BaseModel):
     sideways_snow: Share = 0.15
     frozen_drops: Share = 0.12
     backlit_snow: Share = 0.04  # of a photo model's patches
+    transplants: Share = 0.6  # of a photo model's real pairs, whose difference is laid over another scene
     close_ups: Share = 0.2  # of a photo model's patches: enlarged, as in a photo of many megapixels
 
     # Of the scenes, with weather or without.
