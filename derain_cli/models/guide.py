@@ -7,11 +7,12 @@ anything is falling. Plane 4 is the picture's `largeness`, or 0 where there was 
 import math
 
 STEP = 4
-CHANNELS = 5
+CHANNELS, FACTS = 5, 2  # the facts are the last planes
 LEAST_REDUCED_SIDE = 64  # a smaller copy shows nothing of a size that weather has
 SUREST_LOG_ODDS = 6
 USUAL_PIXELS = 350_000  # of a picture whose weather is of the sizes that are drawn
 LEAST_LARGENESS = 0.1
+LARGENESS_PER_STEP = 0.5  # a picture at least this large has a reduced copy with one of its own
 
 
 def evidence(log_odds: float) -> float:

@@ -6,14 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from derain_cli.models.guide import CHANNELS, LEAST_LARGENESS, LEAST_REDUCED_SIDE, STEP, largeness
+from derain_cli.models.guide import CHANNELS, LARGENESS_PER_STEP, LEAST_LARGENESS, LEAST_REDUCED_SIDE, STEP, largeness
 from derain_cli.networks.network import AnySize, centred, conv, damped
 
 CONTRAST = 12  # changes of a few levels matter as much as large ones
-
-
-def guide_features(guide: Tensor) -> Tensor:
-    return torch.cat([torch.tanh(guide[:, :3] * CONTRAST), guide[:, 3:]], dim=1)
 
 
 def own_guide(network: nn.Module, size_multiple: int, picture: Tensor, facts: Tensor | None = None) -> Tensor:
@@ -23,7 +19,9 @@ def own_guide(network: nn.Module, size_multiple: int, picture: Tensor, facts: Te
         facts = torch.zeros_like(reduced[:, :2])
         facts[:, 1] = largeness(picture[0, 0].numel()) * (min(reduced.shape[2:]) >= LEAST_REDUCED_SIDE)
     with torch.no_grad():
-        alone = torch.cat([0 * reduced, facts[:, :1], 0 * facts[:, 1:]], dim=1)[..., ::STEP, ::STEP]
+        smaller = facts[:, 1:] - LARGENESS_PER_STEP
+        size = smaller.clamp(min=LEAST_LARGENESS) * (smaller > 0)
+        alone = torch.cat([0 * reduced, facts[:, :1], size], dim=1)[..., ::STEP, ::STEP]
         change = AnySize(network, size_multiple)(reduced, alone).clamp(0, 1) - reduced
     return torch.cat([change * (facts[:, 1:] > 0), facts], dim=1)
 
@@ -55,7 +53,8 @@ class Merge(nn.Module):
         coarse, evidence, size = guide[:, :3], guide[:, 3:4], guide[:, 4:]
         surplus = (coarse.abs() - fine.abs()).sum(dim=1, keepdim=True)
         missed = torch.tanh(self.blur(surplus) * CONTRAST)
-        seen = torch.cat([centred(reduced), torch.tanh(fine * CONTRAST), missed, guide_features(guide)], dim=1)
+        shown_fine, shown_coarse = torch.tanh(fine * CONTRAST), torch.tanh(coarse * CONTRAST)
+        seen = torch.cat([centred(reduced), shown_fine, missed, shown_coarse, evidence, size], dim=1)
         logits = self.judge(seen).float() * self.GAIN
         # Untrained, it keeps the fine pass unless the scene speaks against weather, and mends large pictures' misses.
         keep = torch.sigmoid(logits[:, :1] + 7 * evidence + 5)

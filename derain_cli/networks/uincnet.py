@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from derain_cli.models import guide as guides
 from derain_cli.models.settings import UIncNetSettings
-from derain_cli.networks.guidance import Merge, guide_features, own_guide
+from derain_cli.networks.guidance import Merge, own_guide
 from derain_cli.networks.network import Head, Network, centred, conv, damped, residual_blocks
 
 INCEPTION_KERNELS = (1, 3, 5, 7)
@@ -45,7 +45,8 @@ class UIncNet(Network):
         self.ups = nn.ModuleList(nn.ConvTranspose2d(wider, wide, 2, 2) for wider, wide in pairwise(widths[::-1]))
         self.decoders = nn.ModuleList(residual_blocks(*level) for level in levels[-2::-1])
         self.head = Head(widths[0], scale=2)
-        self.hint = damped(conv(guides.CHANNELS, widths[1]), 0) if settings.guided else None
+        # Shown the coarse change too, it learns to amplify it, and leaves dark blots in large pictures.
+        self.hint = damped(conv(guides.FACTS, widths[1]), 0) if settings.guided else None
 
     def forward(self, picture: Tensor, guide: Tensor | None = None) -> Tensor:
         return picture + self.correction(centred(picture), guide)
@@ -55,7 +56,7 @@ class UIncNet(Network):
         for down, encoder in zip(self.downs, self.encoders, strict=True):
             features = down(features)
             if len(skips) == 1 and self.hint and guide is not None:
-                features = features + self.hint(guide_features(guide))
+                features = features + self.hint(guide[:, -guides.FACTS :])
             features = encoder(features)
             skips.append(features)
         features = self.inception(skips.pop())
