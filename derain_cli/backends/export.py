@@ -15,7 +15,7 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from derain_cli.backends.fast_layers import use_fast_layers
+from derain_cli.backends.fast_layers import Enlarging, Reducing, use_fast_layers
 from derain_cli.backends.onnx_backend import UNSEALED, graph_inputs, sealed
 from derain_cli.backends.quantisation import quantise
 from derain_cli.models.description import CHECKSUM_KEY, FORMAT_VERSION, METADATA_KEY
@@ -24,7 +24,7 @@ from derain_cli.models.registry import REGISTRY
 from derain_cli.motion.candidates import NO_DIFFERENCE
 from derain_cli.motion.planes import BLOCK_CHANNELS
 from derain_cli.networks.guidance import with_guide
-from derain_cli.networks.network import AnySize, padding_to
+from derain_cli.networks.network import AnySize, blurred, padding_to
 from derain_cli.networks.temporal import CHANNELS, LEVELS_PER_UNIT, Temporal
 from derain_cli.networks.weights import Model
 
@@ -43,15 +43,13 @@ class Faded(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.reduce, self.enlarge = network, Reducing(FADE_CELL), Enlarging(FADE_CELL)
 
     def forward(self, pictures: Tensor, *guide: Tensor) -> Tensor:
         change = self.network(pictures, *guide) - pictures
-        mean = torch.full((1, 3, FADE_CELL, FADE_CELL), 1 / 3 / FADE_CELL**2)
-        power = functional.conv2d(change * change, mean, stride=FADE_CELL)
-        strength = functional.avg_pool2d(power, 3, 1, 1).sqrt()
+        strength = blurred(self.reduce(change * change).mean(dim=1, keepdim=True), 3).sqrt()
         share = ((strength - NOISE) / (SIGNAL - NOISE)).clamp(0, 1)
-        return pictures + change * functional.interpolate(share, scale_factor=float(FADE_CELL), mode="bilinear")
+        return pictures + change * self.enlarge(share)
 
 
 class PictureGraph(AnySize):

@@ -1,6 +1,6 @@
 """Equivalent layers in the shapes that ONNX Runtime has quick kernels for."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -30,8 +30,11 @@ class Doubling(nn.Module):
         channels = self.conv.out_channels // 4
         # With channels last, this only moves runs of bytes.
         rows = self.conv(features).permute(0, 2, 3, 1).reshape(count, height, width, 2, 2 * channels).transpose(2, 3)
-        doubled = rows.reshape(count, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
-        return doubled if self.kept == channels else doubled[:, : self.kept]
+        if self.kept == channels:
+            return rows.reshape(count, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
+        # Flat, or ONNX Runtime would drop the channel first, a few bytes at a time.
+        planes = rows.reshape(count, -1, channels).transpose(1, 2).reshape(count, channels, 2 * height, 2 * width)
+        return planes[:, : self.kept]
 
 
 class Widened(nn.Module):
@@ -46,16 +49,33 @@ class Widened(nn.Module):
         return self.conv(functional.pad(features, self.padding))
 
 
-class Averaging(nn.Module):
-    """Pooling as a convolution, which is three times as quick on so few channels."""
+class Reducing(nn.Module):
+    """Means over blocks, as two matrix products: first of whole rows, which are contiguous."""
 
-    def __init__(self, pool: Any) -> None:
+    def __init__(self, side: int) -> None:
         super().__init__()
-        self.side, self.stride, self.padding = pool.kernel_size, pool.stride, pool.padding
+        self.side = side
 
     def forward(self, planes: Tensor) -> Tensor:
-        means = torch.eye(planes.shape[1])[..., None, None].repeat(1, 1, self.side, self.side) / self.side**2
-        return functional.conv2d(planes, means, None, self.stride, self.padding)
+        count, channels, height, width = planes.shape
+        shares = torch.full((1, self.side), 1 / self.side)
+        rows = shares @ planes.reshape(-1, self.side, width)
+        means = rows.reshape(-1, self.side) @ shares.T
+        return means.reshape(count, channels, height // self.side, width // self.side)
+
+
+class Enlarging(nn.Module):
+    """Bilinear. Only the widening is left to the slow, general operator; new rows are mixed from whole rows."""
+
+    def __init__(self, factor: int) -> None:
+        super().__init__()
+        offsets = (torch.arange(factor)[:, None] + 0.5) / factor - 0.5
+        self.factor, self.shares = factor, (1 - (offsets - torch.arange(-1, 2)).abs()).clamp(min=0)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        wide = functional.interpolate(planes, scale_factor=(1.0, float(self.factor)), mode="bilinear")
+        padded = functional.pad(wide, (0, 0, 1, 1), "replicate")
+        return (self.shares @ torch.stack([padded[:, :, :-2], wide, padded[:, :, 2:]], dim=3)).flatten(2, 3)
 
 
 def _head(head: Head) -> Doubling:
@@ -73,8 +93,10 @@ def use_fast_layers(network: nn.Module) -> None:
         bias = getattr(layer, "bias", None)
         if isinstance(layer, Head) and layer.scale == 2:
             setattr(network, name, _head(layer))
-        elif isinstance(layer, nn.AvgPool2d):
-            setattr(network, name, Averaging(layer))
+        elif isinstance(layer, nn.AvgPool2d) and layer.kernel_size == layer.stride:
+            setattr(network, name, Reducing(cast(int, layer.stride)))
+        elif isinstance(layer, nn.Upsample) and layer.mode == "bilinear":
+            setattr(network, name, Enlarging(int(cast(float, layer.scale_factor))))
         elif isinstance(layer, nn.ConvTranspose2d) and layer.kernel_size == layer.stride == (2, 2) and bias is not None:
             weight = layer.weight.permute(2, 3, 1, 0).flatten(0, 2)[..., None, None]
             setattr(network, name, Doubling(_conv_like(layer, weight, bias.repeat(4)), layer.out_channels))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from derain_cli.models.guide import CHANNELS, LARGENESS_PER_STEP, LEAST_LARGENESS, LEAST_REDUCED_SIDE, STEP, largeness
-from derain_cli.networks.network import AnySize, centred, conv, damped
+from derain_cli.networks.network import AnySize, blurred, centred, conv, damped
 
 CONTRAST = 12  # changes of a few levels matter as much as large ones
 
@@ -45,22 +45,18 @@ class Merge(nn.Module):
         super().__init__()
         first, second = conv(7 + CHANNELS, self.WIDTH), conv(self.WIDTH, self.WIDTH)
         self.judge = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), damped(conv(self.WIDTH, 2), 0))
-        self.reduce, self.blur = nn.AvgPool2d(STEP), nn.AvgPool2d(5, 1, 2)
+        self.reduce, self.enlarge = nn.AvgPool2d(STEP), nn.Upsample(scale_factor=STEP, mode="bilinear")
 
     def forward(self, picture: Tensor, restored: Tensor, guide: Tensor) -> Tensor:
         change = restored - picture
         reduced, fine = self.reduce(picture), self.reduce(change)
         coarse, evidence, size = guide[:, :3], guide[:, 3:4], guide[:, 4:]
         surplus = (coarse.abs() - fine.abs()).sum(dim=1, keepdim=True)
-        missed = torch.tanh(self.blur(surplus) * CONTRAST)
+        missed = torch.tanh(blurred(surplus, 5) * CONTRAST)
         shown_fine, shown_coarse = torch.tanh(fine * CONTRAST), torch.tanh(coarse * CONTRAST)
         seen = torch.cat([centred(reduced), shown_fine, missed, shown_coarse, evidence, size], dim=1)
         logits = self.judge(seen).float() * self.GAIN
         # Untrained, it keeps the fine pass unless the scene speaks against weather, and mends large pictures' misses.
         keep = torch.sigmoid(logits[:, :1] + 7 * evidence + 5)
         follow = torch.sigmoid(logits[:, 1:] + 4 * missed + 5 * size - 5) * (size / LEAST_LARGENESS).clamp(max=1)
-        return picture + change * _enlarged(keep) + _enlarged(follow * (coarse - keep * fine))
-
-
-def _enlarged(planes: Tensor) -> Tensor:
-    return functional.interpolate(planes, scale_factor=float(STEP), mode="bilinear")
+        return picture + change * self.enlarge(keep) + self.enlarge(follow * (coarse - keep * fine))

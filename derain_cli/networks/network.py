@@ -58,6 +58,11 @@ def centred(picture: Tensor) -> Tensor:
     return (picture - 0.5).mul_(4)
 
 
+def blurred(plane: Tensor, side: int) -> Tensor:
+    """The mean of each square. ONNX Runtime convolves one channel much faster than it pools it."""
+    return functional.conv2d(plane, plane.new_full((1, 1, side, side), 1 / side**2), padding=side // 2)
+
+
 def padding_to(step: int, height: int, width: int) -> tuple[int, int, int, int]:
     """Written with the operations that an exporter can follow for any size."""
     return 0, (width + step - 1) // step * step - width, 0, (height + step - 1) // step * step - height

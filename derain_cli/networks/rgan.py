@@ -47,7 +47,8 @@ class Refiner(nn.Module):
         self.layers = nn.Sequential(*layers)
 
     def forward(self, picture: Tensor, estimate: Tensor) -> Tensor:
-        return estimate + self.layers(centred(torch.cat([picture, estimate], dim=1) if self.sees_input else estimate))
+        seen = torch.cat([centred(picture), centred(estimate)], dim=1) if self.sees_input else centred(estimate)
+        return estimate + self.layers(seen)
 
 
 class Rgan(Network):
