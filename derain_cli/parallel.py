@@ -7,10 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import islice
-from typing import NamedTuple, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import NamedTuple
 
 _worker = threading.local()
 
@@ -39,7 +36,7 @@ def own_cores() -> int:
     return math.ceil(core_count() / getattr(_worker, "peers", 1))
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T], workers: int = 2) -> Iterator[R]:
+def map_ahead[T, R](function: Callable[[T], R], items: Iterable[T], workers: int = 2) -> Iterator[R]:
     """Like `map`, on threads. It runs only a little ahead of its reader, so memory stays flat."""
     pending: deque[Future[R]] = deque()
     abandoned = threading.Event()
@@ -62,6 +59,6 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def chunks[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     rest = iter(items)
     return iter(lambda: list(islice(rest, size)), [])

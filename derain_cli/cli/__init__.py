@@ -71,7 +71,8 @@ def main() -> None:
     except KeyboardInterrupt:
         status = INTERRUPTED
     _drop_unwritable_output()
-    gc.freeze()  # or Python would comb through all of torch on its way out
+    if "triton" not in sys.modules:  # which reports all that is not collected as leaks
+        gc.freeze()  # or Python would comb through all of torch on its way out
     sys.exit(status)
 
 

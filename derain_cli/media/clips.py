@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 import cv2
 import numpy as np
@@ -20,9 +20,6 @@ from derain_cli.media.listing import list_sequence
 
 if TYPE_CHECKING:
     from derain_cli.media.video_reader import VideoReader
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class ClipFrame(Protocol):
@@ -85,7 +82,7 @@ class Tally:
     total: int
     done: int = 0
 
-    def counted(self, frames: Iterable[T]) -> Iterator[T]:
+    def counted[T](self, frames: Iterable[T]) -> Iterator[T]:
         for frame in frames:
             yield frame
             self.done += 1
@@ -103,7 +100,7 @@ def open_clip(path: Path, start: float = 0, duration: float | None = None) -> Cl
     return Clip(path, [path], video.span, video)
 
 
-def with_results(stream: Callable[[Iterator[T]], Iterable[R]], frames: Iterable[T]) -> Iterator[tuple[T, R]]:
+def with_results[T, R](stream: Callable[[Iterator[T]], Iterable[R]], frames: Iterable[T]) -> Iterator[tuple[T, R]]:
     """Each frame with what `stream` makes of it. Only the frames by which `stream` lags are held."""
     waiting: deque[T] = deque()  # itertools.tee would free them only in blocks of 57
 

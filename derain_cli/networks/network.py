@@ -1,15 +1,12 @@
 """What every restoration network offers, and the blocks that they share."""
 
 from itertools import pairwise
-from typing import TypeVar
 
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from derain_cli.models.guide import STEP as GUIDE_STEP
-
-Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 
 class Network(nn.Module):
@@ -31,7 +28,7 @@ def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv
     return nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2)
 
 
-def damped(layer: Layer, gain: float = 0.1) -> Layer:
+def damped[Layer: (nn.Conv2d, nn.Linear)](layer: Layer, gain: float = 0.1) -> Layer:
     """Start a residual branch near zero, which lets a network without normalisation train fast."""
     layer.weight.data *= gain
     if layer.bias is not None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from derain_cli.restore.inputs import Wrap, is_tensor, unwrap
 from derain_cli.restore.lineup import Lineup
 from derain_cli.restore.mask import Mask
 from derain_cli.restore.treatment import Treatment
-
-T = TypeVar("T")
 
 
 class Restorer:
@@ -56,7 +54,7 @@ class Restorer:
         """What is falling in one picture: its `kind` is snow, rain or none, with a `confidence`."""
         return self.treatment.lineup.detect(unwrap(picture)[0])
 
-    def __call__(self, picture: T) -> T:
+    def __call__[T](self, picture: T) -> T:
         """Restore one picture, or a tensor's batch of them.
 
         An array is (H, W, 3) RGB and a tensor (3, H, W): uint8, uint16, or float in 0..1.
@@ -66,7 +64,7 @@ class Restorer:
             return sys.modules["torch"].stack(self.frames(batch)) if len(batch) else batch.clone()
         return self.frames([picture])[0]
 
-    def frames(self, frames: Iterable[T]) -> list[T]:
+    def frames[T](self, frames: Iterable[T]) -> list[T]:
         """Restore pictures of one size, each as a call would. On CUDA they go through the network in batches."""
         unwrapped = [unwrap(frame) for frame in frames]
         originals = [rgb for rgb, _ in unwrapped]
@@ -75,7 +73,7 @@ class Restorer:
         results = self.treatment.pictures([(rgb, self.treatment.verdict_on(rgb)) for rgb in originals])
         return [_as_new(*before, after) for before, after in zip(unwrapped, results, strict=True)]
 
-    def stream(self, frames: Iterable[T]) -> Iterator[T]:
+    def stream[T](self, frames: Iterable[T]) -> Iterator[T]:
         """Yield the consecutive frames of a clip restored, a few frames behind, in constant memory.
 
         Weather is judged shot by shot. Unless `model` names another, the model is the one that uses time.

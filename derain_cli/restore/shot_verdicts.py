@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -12,8 +11,6 @@ from derain_cli.media.pixels import to_uint8
 from derain_cli.motion.shots import AROUND, THUMBNAIL_SIDE, change_between, is_beyond_following, is_cut
 from derain_cli.options import Found
 from derain_cli.restore.detection import SURE_ENOUGH, Verdict
-
-T = TypeVar("T")
 
 SAMPLES = 4  # frames behind one verdict
 OPENING = 13  # frames of a shot that wait for its first verdict
@@ -27,7 +24,7 @@ def thumbnail_of(rgb: np.ndarray) -> np.ndarray:
     return cv2.resize(grey, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA)
 
 
-def _numbered_by_shot(frames: Iterable[T], thumbnail: Callable[[T], np.ndarray]) -> Iterator[tuple[int, T]]:
+def _numbered_by_shot[T](frames: Iterable[T], thumbnail: Callable[[T], np.ndarray]) -> Iterator[tuple[int, T]]:
     """It looks only back, at the largest recent change, so that no frame waits and repeated ones make no cuts."""
     recent: deque[float] = deque(maxlen=2 * AROUND)
     shot, before = 0, None
@@ -44,7 +41,7 @@ def _numbered_by_shot(frames: Iterable[T], thumbnail: Callable[[T], np.ndarray])
         yield shot, frame
 
 
-def judge_shots(
+def judge_shots[T](
     frames: Iterable[T], judge: Callable[[T], Verdict], thumbnail: Callable[[T], np.ndarray]
 ) -> Iterator[tuple[T, Verdict]]:
     """Each frame with the verdict in force. Within a shot, only `SAMPLES` later samples can overturn one."""
@@ -83,7 +80,7 @@ class Findings:
         self._frames: Counter[Found] = Counter()
         self._confidences: dict[Found, float] = defaultdict(float)
 
-    def noted(self, judged: Iterable[tuple[T, Verdict | None]]) -> Iterator[tuple[T, Verdict | None]]:
+    def noted[T](self, judged: Iterable[tuple[T, Verdict | None]]) -> Iterator[tuple[T, Verdict | None]]:
         for frame, verdict in judged:
             if verdict:
                 self._frames[verdict.kind] += 1

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -21,8 +20,6 @@ from derain_cli.restore.mask import Mask
 from derain_cli.restore.pipeline import Pipeline
 from derain_cli.restore.shot_verdicts import judge_shots, thumbnail_of
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Treatment:
@@ -33,7 +30,7 @@ class Treatment:
     def verdict_on(self, rgb: np.ndarray) -> Verdict | None:
         return self.lineup.detect(rgb) if self._judges else None
 
-    def judged(
+    def judged[T](
         self, frames: Iterable[T], rgb: Callable[[T], np.ndarray], thumbnail: Callable[[T], np.ndarray] | None = None
     ) -> Iterator[tuple[T, Verdict | None]]:
         """The consecutive frames of a clip. `thumbnail` is for those that are slow to turn into `rgb`."""

@@ -7,14 +7,13 @@ import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from multiprocessing import reduction
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
 import numpy as np
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.parallel import core_count, map_ahead
 
-T = TypeVar("T")
 Pictures = tuple[np.ndarray, ...]
 Place = tuple[int, tuple[int, ...], np.dtype]  # a picture's offset in the file, its shape and its type
 
@@ -23,7 +22,7 @@ ALIGNMENT = 64
 MOST_READERS = 8  # each may hold a clip
 
 
-class Pool(Generic[T]):
+class Pool[T]:
     """Decoded as far as they fit in `memory`, and read anew after that. What is `loaded` is read-only.
 
     The decoded pictures lie in a mapped temporary file, which the system removes however the run ends.

@@ -1,7 +1,6 @@
 """What the loop asks of a model's training data."""
 
 from abc import ABC, abstractmethod
-from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -11,16 +10,15 @@ from derain_cli.models.spec import Spec
 from derain_cli.training.recipe import Recipe
 from derain_cli.training.sources import Sources
 
-T = TypeVar("T")
 Example = tuple[list[np.ndarray], list[np.ndarray]]  # consecutive frames, and their targets
 
 
-def require_a_share(shares: dict[T, float]) -> None:
+def require_a_share[T](shares: dict[T, float]) -> None:
     if not any(shares.values()):
         raise UsageError("the recipe's [mix] gives no share to the data at hand; raise one of them")
 
 
-def draw_by_share(shares: dict[T, float], count: int, rng: Generator) -> list[T]:
+def draw_by_share[T](shares: dict[T, float], count: int, rng: Generator) -> list[T]:
     keys, chances = list(shares), np.array(list(shares.values())) / sum(shares.values())
     return [keys[index] for index in rng.choice(len(keys), count, p=chances)]
 
