@@ -119,6 +119,15 @@ def test_what_an_edit_list_cuts_away_stays_away(cli, output):
     assert beep_times(output) == pytest.approx([0.3], abs=0.01)
 
 
+@pytest.mark.parametrize(("codec", "output"), [("libopus", "out.webm"), ("libmp3lame", "out.mkv")])
+def test_what_an_edit_list_cuts_away_is_not_skipped_again(cli, codec, output):
+    ffmpeg(f"{clip(2)} {beeps(2)} -c:a {codec} whole.mp4")
+    ffmpeg("-ss 1.2 -i whole.mp4 -c copy in.mp4")
+    assert "converted" not in cli(f"{COPY} in.mp4 {output}").assert_ok().err
+    assert len(samples(output)) / 4 / 48000 == pytest.approx(0.8, abs=0.05)
+    assert beep_times(output) == pytest.approx([0.3], abs=0.01)
+
+
 def as_dahua(raw):
     """The frames of a raw H.264 file, wrapped as the recorders do."""
     details = bytes([0x80, 0, 64 // 8, 48 // 8, 0x81, 0, 2, 25])  # the size, the codec and the frame rate

@@ -102,6 +102,27 @@ def test_a_loss_is_named(cli, source, output, note):
     assert note in cli(f"{COPY} {source.split()[-1]} {output}").assert_ok().err
 
 
+def test_a_track_that_begins_midway_is_named(cli):
+    late = "-itsoffset 20 -f lavfi -i sine=d=1"
+    ffmpeg(f"-f lavfi -i testsrc2=s=160x120:d=40 {late} -q:v 1 in.mpg")
+    assert "begins midway is dropped" in cli(f"{COPY} in.mpg out.mkv --duration 0.2").assert_ok().err
+
+
+@pytest.mark.parametrize("name", ["in.mp4", "in.ts"])
+def test_a_plain_video_gives_no_warning(cli, name):
+    ffmpeg(f"{SHORT} -pix_fmt yuv420p {name}")
+    finished = subprocess.run([*COMMAND, *f"{COPY} -q {name} out.mkv".split()], capture_output=True, check=True)
+    assert finished.stderr == b""
+
+
+def test_tags_in_another_encoding_become_valid_utf8(cli):
+    Path("tags").write_text(";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/10\nSTART=0\nEND=2\ntitle=caf@3\n")
+    ffmpeg(f"{BARS} -i tags -t 0.2 -metadata title=caf@1 -metadata:s:v title=caf@2 -write_crc32 0 in.mkv")
+    Path("in.mkv").write_bytes(Path("in.mkv").read_bytes().replace(b"caf@", "café".encode("latin-1")))
+    cli(f"{COPY} in.mkv out.mkv").assert_ok()
+    assert all(f"caf\ufffd{number}".encode() in Path("out.mkv").read_bytes() for number in (1, 2, 3))
+
+
 def test_a_second_view_is_named(cli):
     ffmpeg(f"{SHORT} -c:v libx265 in.mp4")
     data = bytearray(Path("in.mp4").read_bytes())

@@ -7,9 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from av.video.reformatter import ColorRange
 from helpers import ffmpeg, photo, weathered, write_clip
 
+from derain_cli.media.guard import Guard
 from derain_cli.media.video_reader import VideoReader
+from derain_cli.media.video_writer import write_video
 
 COPY = "restore --kind snow --strength 0"
 BARS = "-f lavfi -i smptebars=s=224x128:d=1:r=10"
@@ -108,6 +111,16 @@ def test_all_audio_and_subtitle_tracks_are_kept(cli, suffix, subtitles):
     assert "(fin): Audio" in log and "Storm" in log
     assert "track 3 (subtitle" in cli(f"{COPY} in.{suffix} out.avi").assert_ok().err
     assert ffmpeg("-i out.avi -map 0 -c copy -f framecrc -").stdout.count(b": audio") == 2
+
+
+def test_a_change_has_its_true_size_in_a_video_that_states_no_range(cli):
+    ffmpeg("-f lavfi -i color=black:s=64x48:d=0.1 -pix_fmt yuv420p -qp 0 in.mp4")
+    reader = VideoReader(Path("in.mp4"))
+    assert reader.first_frame.color_range == ColorRange.UNSPECIFIED
+    with write_video(Guard([]).file(Path("out.mkv")), reader) as writer:
+        for frame in reader.frames():
+            writer.write(frame, frame.rgb(), frame.rgb() + 200)
+    assert np.abs(first_frame("out.mkv").astype(int) - 200).max() <= 1
 
 
 def test_snow_leaves_a_video(cli):

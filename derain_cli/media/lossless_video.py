@@ -17,11 +17,12 @@ def write_lossless(target: Output, like: VideoReader) -> Iterator[Callable[[np.n
     with open_output(target) as output:
         stream = output.add_stream("ffv1", like.rate)
         assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt, stream.thread_type = "bgr0", "AUTO"
+        context = stream.codec_context
+        context.pix_fmt, context.thread_type = "bgr0", "AUTO"
 
         def add(rgb: np.ndarray) -> None:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = rgb.shape[:2]
+            if not context.is_open:
+                context.height, context.width = rgb.shape[:2]
             output.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
 
         yield add

@@ -59,7 +59,7 @@ class _Times(NamedTuple):
     def of(cls, packet: av.Packet) -> "_Times":
         tick, stamps = float(packet.time_base), [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
         length = (packet.duration or 0) * tick
-        return cls(packet.stream.index, packet.is_keyframe, stamps[0] * tick, stamps[-1] * tick, length)
+        return cls(packet.stream_index, packet.is_keyframe, stamps[0] * tick, stamps[-1] * tick, length)
 
 
 class _Recording:
@@ -122,7 +122,7 @@ class Clock:
         yield from self._join()
 
     def _times(self, packet: av.Packet) -> _Times | None:
-        return _Times.of(packet) if packet.stream.index in self._steady_tracks and not packet.is_discard else None
+        return _Times.of(packet) if packet.stream_index in self._steady_tracks and not packet.is_discard else None
 
     def _is_past_the_join(self, times: _Times) -> bool:
         return (

@@ -98,7 +98,7 @@ def hdr10_options(codec: str, first: av.VideoFrame) -> dict[str, str]:
 
 def tag_for_apple(stream: av.VideoStream, container: str) -> None:
     if stream.codec_context.codec.canonical_name == "hevc" and container in ("mp4", "mov"):
-        stream.codec_tag = "hvc1"  # Apple's players open no other
+        stream.codec_context.codec_tag = "hvc1"  # Apple's players open no other
 
 
 def is_hidden(codec: str, packet: av.Packet) -> bool:
@@ -116,6 +116,11 @@ def is_hidden(codec: str, packet: av.Packet) -> bool:
 def is_adts(sound: av.AudioCodecContext) -> bool:
     """Whether it is AAC with a header in each packet, as in MPEG-TS."""
     return sound.name == "aac" and not sound.extradata
+
+
+def declared_padding(sound: av.AudioCodecContext) -> int:
+    """The samples that its own header tells a decoder to skip at the start. Only Opus has such a field."""
+    return int.from_bytes((sound.extradata or b"")[10:12], "little") if sound.codec.canonical_name == "opus" else 0
 
 
 def aac_header(sound: av.AudioCodecContext) -> bytes | None:

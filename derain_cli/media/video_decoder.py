@@ -14,7 +14,7 @@ STRICT = {"err_detect": "crccheck+explode"}
 
 def decode(track: av.VideoStream, packets: Iterable[av.Packet], path: Path) -> Iterator[av.VideoFrame]:
     """The frames that FFmpeg shows of `track`. The packets of other tracks are passed over."""
-    pictures = (packet for packet in packets if packet.stream.index == track.index)
+    pictures = (packet for packet in packets if packet.stream_index == track.index)
     if (first := next(pictures, None)) is None:
         return
     decoder = track.codec_context

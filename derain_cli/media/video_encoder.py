@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ChromaLocation, ColorRange, VideoReformatter
 
 from derain_cli.errors import WeatherfixError
 from derain_cli.media.atomic import atomic_file
@@ -18,7 +17,7 @@ from derain_cli.media.files import BLU_RAY_SUFFIXES, PIPE_CONTAINER, video_conta
 from derain_cli.media.guard import Output
 from derain_cli.media.mp4_tags import blank_repeated_tags
 from derain_cli.media.video_codecs import encoder_options, hdr10_options, lossy_encoding, tag_for_apple
-from derain_cli.media.video_frames import ACCURATE, chroma_location, filtered, holds_rgb, rgb_frame
+from derain_cli.media.video_frames import ACCURATE, holds_rgb, rgb_frame, with_pixel_aspect
 from derain_cli.media.video_pipes import StdoutPipe
 
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
@@ -38,7 +37,7 @@ def open_output(target: Output | None) -> Iterator[OutputContainer]:
     if target and target.path.suffix.lower() in BLU_RAY_SUFFIXES:
         options[BLU_RAY_MODE] = "1"
     with ExitStack() as cleanup:
-        sink: Any = str(cleanup.enter_context(atomic_file(target))) if target else StdoutPipe()
+        sink: Any = cleanup.enter_context(atomic_file(target)) if target else StdoutPipe()
         if not target:
             cleanup.enter_context(sink.raising_its_failure())
         try:
@@ -48,7 +47,7 @@ def open_output(target: Output | None) -> Iterator[OutputContainer]:
             name = target.path if target else "standard output"
             raise WeatherfixError(f"{name}: cannot be written as {container}: {error.strerror}") from error
         if is_mp4:
-            blank_repeated_tags(Path(sink))
+            blank_repeated_tags(sink)
 
 
 def container_kind(output: OutputContainer) -> str:
@@ -75,22 +74,22 @@ class Encoder:
         hdr10 = hdr10_options(self.codec, first)
         self.keeps_hdr10 = bool(hdr10)
         options = encoder_options(self.codec, container, quality, bool(lossless)) | hdr10
-        self.chroma_location = chroma_location(first)
-        options["chroma_sample_location"] = self.chroma_location
+        self.chroma_location = ChromaLocation.UNSPECIFIED if holds_rgb(first) else first.chroma_location
         # AVI has a slot for each tick, and players take the slots for its frame rate.
         self._tick = 1 / rate if container == "avi" and rate else time_base
         stream = output.add_stream(self.codec, rate, options, time_base=self._tick)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size or (first.width, first.height)
-        stream.pix_fmt = pixel_format
-        stream.thread_type = "AUTO"
+        context = stream.codec_context
+        self.width, self.height = context.width, context.height = size or (first.width, first.height)
+        self._pixel_format = context.pix_fmt = pixel_format
+        context.chroma_sample_location, context.thread_type = self.chroma_location, "AUTO"
         self.tags = {name: getattr(first, name) for name in COLOUR_TAGS}
-        if holds_rgb(first) and not stream.format.is_rgb:
+        if holds_rgb(first) and not av.VideoFormat(pixel_format).is_rgb:
             self.tags |= {"colorspace": BT709, "color_range": ColorRange.MPEG}
         for name, value in self.tags.items():
-            setattr(stream.codec_context, name, value)
+            setattr(context, name, value)
         if pixel_aspect:
-            stream.codec_context.sample_aspect_ratio = pixel_aspect
+            context.sample_aspect_ratio = pixel_aspect
         tag_for_apple(stream, container)
         self.stream = stream
         self._reformatter = VideoReformatter()
@@ -100,11 +99,12 @@ class Encoder:
         self._frame_aspect = pixel_aspect if self.codec == "ffv1" and pixel_aspect != 1 else None
 
     def converted(self, rgb: np.ndarray) -> av.VideoFrame:
-        picture = filtered(rgb_frame(rgb), "setparams", f"chroma_location={self.chroma_location}")
-        picture.colorspace = self.tags["colorspace"]  # the conversion takes its matrix from this tag
+        picture = rgb_frame(rgb)
+        # The conversion takes its matrix and its chroma's place from these tags.
+        picture.colorspace, picture.chroma_location = self.tags["colorspace"], self.chroma_location
         return self._reformatter.reformat(
             picture,
-            format=self.stream.pix_fmt,
+            format=self._pixel_format,
             interpolation=ACCURATE,
             dst_color_range=self.tags["color_range"],
             threads=1,
@@ -113,7 +113,7 @@ class Encoder:
     def write(self, picture: av.VideoFrame, time: Fraction, duration: Fraction) -> None:
         """Both in seconds."""
         if self._frame_aspect:  # FFV1 takes it from each frame
-            picture = filtered(picture, "setsar", f"{self._frame_aspect}:max=65535")
+            picture = with_pixel_aspect(picture, self._frame_aspect)
         for name, value in self.tags.items():
             setattr(picture, name, value)
         self.output.start_encoding()  # which settles the container's unit of time

@@ -1,19 +1,15 @@
 """One decoded frame of a video."""
 
-import re
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import av
 import av.filter
-import av.logging
 import cv2
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from derain_cli.media.orientation import upright
-from derain_cli.media.video_log import captured_log
 
 # The scaler's default shortcuts darken a picture by a level or two.
 ACCURATE = (
@@ -25,8 +21,7 @@ SIDEWAYS = (5, 6, 7, 8)  # the orientations that swap the axes
 def planes_of(frame: av.VideoFrame) -> list[np.ndarray]:
     """Views of a planar frame's samples."""
     dtype = np.uint8 if frame.format.components[0].bits == 8 else np.uint16
-    planes: Any = frame.planes  # they are buffers, which their type stubs do not say
-    return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in planes]
+    return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
 
 
 def holds_rgb(frame: av.VideoFrame) -> bool:
@@ -37,22 +32,13 @@ def rgb_frame(rgb: np.ndarray) -> av.VideoFrame:
     return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
 
 
-def filtered(frame: av.VideoFrame, name: str, arguments: str) -> av.VideoFrame:
-    """Some of a frame's tags are within reach of FFmpeg's filters alone."""
+def with_pixel_aspect(frame: av.VideoFrame, aspect: Fraction) -> av.VideoFrame:
+    """A frame's own is within reach of FFmpeg's filters alone."""
     graph = av.filter.Graph()
     source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink"))
+    graph.link_nodes(source, graph.add("setsar", f"{aspect}:max=65535"), graph.add("buffersink"))
     graph.vpush(frame)
     return graph.vpull()
-
-
-def chroma_location(frame: av.VideoFrame) -> str:
-    """Where its colour samples lie among the pixels, by FFmpeg's name."""
-    if holds_rgb(frame):
-        return "unspecified"
-    with captured_log(av.logging.INFO) as messages:
-        filtered(frame, "showinfo", "checksum=0")
-    return str(re.findall(r" cl:(\w+)", "".join(text for _, _, text in messages))[0])
 
 
 def turned(frame: av.VideoFrame, orientation: int) -> av.VideoFrame:

@@ -16,8 +16,8 @@ SIDE_DATA = {
     "SPHERICAL": "the tag that marks it as 360° is dropped",
     "ICC_PROFILE": "the ICC profile is dropped",
     "S12M_TIMECODE": "the frames' timecode is dropped",
-    "UNKNOWN_29": SECOND_VIEW,  # FFmpeg's VIEW_ID and EXIF, which PyAV does not name
-    "UNKNOWN_31": "the frames' EXIF is dropped",
+    "VIEW_ID": SECOND_VIEW,
+    "EXIF": "the frames' EXIF is dropped",
 }
 # Kept, already applied to the pixels, or only about how the source was encoded.
 NO_LOSS = {"DISPLAYMATRIX", "PANSCAN", "AFD", "GOP_TIMECODE", "SEI_UNREGISTERED", "FILM_GRAIN_PARAMS"}
@@ -31,7 +31,7 @@ def losses_of_track(track: av.VideoStream) -> list[str]:
 
 
 def losses_of_frame(frame: av.VideoFrame) -> list[str]:
-    kinds = [kind.name for kind in frame.side_data.keys() if kind.name not in NO_LOSS]  # noqa: SIM118
+    kinds = [kind.name for kind in frame.side_data if kind.name not in NO_LOSS]
     pixels = {
         ALPHA: any(component.is_alpha for component in frame.format.components),
         "interlaced frames are written as progressive": frame.interlaced_frame,

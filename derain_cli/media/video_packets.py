@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import takewhile
 from pathlib import Path
 
 import av
@@ -34,9 +33,8 @@ def refusing_skipped_damage(path: Path) -> Iterator[None]:
 
 def read_packets(container: InputContainer, picture: av.VideoStream, path: Path) -> Iterator[av.Packet]:
     """Of all tracks. Every reading of a video gives them the same times."""
-    # PyAV ends with blank packets, and may fail at those of a track that began after the opening.
-    stored = takewhile(lambda packet: packet.size or packet.dts is not None, container.demux())
-    whole = _whole((packet for packet in stored if packet.size), picture, path)
+    stored = (packet for packet in container.demux() if packet.size)  # PyAV ends with blank ones
+    whole = _whole(stored, picture, path)
     return Clock(container, picture).steadied(_stamped(whole, picture, is_timed(container)))
 
 
@@ -46,13 +44,13 @@ def _whole(packets: Iterable[av.Packet], picture: av.VideoStream, path: Path) ->
     incomplete = damaged(path, "a packet is incomplete")
     count, joins, due = 0, set(), None
     for packet in packets:
-        if packet.stream.index == picture.index:
+        if packet.stream_index == picture.index:
             count += 1
-            if count in joins and not _begins_segment(packet, due, path):
+            if count in joins and not _begins_segment(packet, due, picture, path):
                 raise incomplete
             due = None if packet.dts is None else packet.dts + (packet.duration or 0)
         if packet.is_corrupt:
-            if not may_be_joined or packet.stream.index != picture.index:
+            if not may_be_joined or packet.stream_index != picture.index:
                 raise incomplete
             joins.add(count + FLAG_TO_GAP)
         yield packet
@@ -60,14 +58,14 @@ def _whole(packets: Iterable[av.Packet], picture: av.VideoStream, path: Path) ->
         raise incomplete
 
 
-def _begins_segment(packet: av.Packet, due: int | None, path: Path) -> bool:
+def _begins_segment(packet: av.Packet, due: int | None, picture: av.VideoStream, path: Path) -> bool:
     """Of the picture after a gap in the count, which was `due` at that time."""
     if not packet.is_keyframe:
         return False
     pause = 0 if due is None or packet.dts is None else (packet.dts - due) * packet.time_base
     if not -JITTER < pause < LONGEST_LOSS:  # another clock
         return True
-    if packet.stream.container.file or packet.pos is None:  # a pipe cannot be read again, to see the count begin
+    if picture.container.file or packet.pos is None:  # a pipe cannot be read again, to see the count begin
         return pause < (packet.duration or 1) * packet.time_base / 2
     with path.open("rb") as file:
         file.seek(packet.pos)
@@ -79,7 +77,7 @@ def _stamped(packets: Iterable[av.Packet], picture: av.VideoStream, timed: bool)
     """A packet without a time follows the one before it. An untimed picture's go by the order of decoding."""
     following: dict[int, int] = {}
     for packet in packets:
-        track = packet.stream.index
+        track = packet.stream_index
         if packet.pts is None and packet.dts is None:
             packet.dts = following.get(track, 0)
         if track == picture.index and not timed:

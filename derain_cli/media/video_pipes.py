@@ -91,7 +91,7 @@ def read_pipe(stdin: StandardInput, start: float = 0, duration: float | None = N
         )
     pipe = _StdinPipe(stdin)
     with pipe.raising_its_failure(), _reading(), refusing_skipped_damage(STDIN):
-        container = av.open(pipe, "r", metadata_errors="replace")
+        container = av.open(pipe, "r")
     with container:
         yield PipeReader(container, pipe, start, duration)
 
@@ -129,7 +129,7 @@ class PipeReader(VideoSource):
             if packet is None:
                 break
             yield packet  # first, since the writer's thread alters those that it takes
-            if packet.stream.index != self._picture.index and self._keeps_others:
+            if packet.stream_index != self._picture.index and self._keeps_others:
                 self._waiting.append(packet)
         self._check_ending(self._container, self._pipe.ends)
 
@@ -166,6 +166,6 @@ class PipeReader(VideoSource):
         behind = {track.index for track in self._container.streams.audio}
         for packet in chain(self._waiting.copy(), self._packets) if behind else ():
             if time_of(packet) >= until:
-                behind.discard(packet.stream.index)
+                behind.discard(packet.stream_index)
             if not behind or time_of(packet) > until + LONGEST_LAG:
                 return

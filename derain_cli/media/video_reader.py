@@ -9,6 +9,7 @@ from itertools import chain, count, dropwhile, takewhile
 from pathlib import Path
 
 import av
+import av.logging
 from av.container import InputContainer
 
 from derain_cli.errors import WeatherfixError
@@ -19,6 +20,7 @@ from derain_cli.media.video_clock import has_free_clock
 from derain_cli.media.video_codecs import LOSSLESS_CONTAINERS, is_hidden, is_lossless
 from derain_cli.media.video_decoder import decode
 from derain_cli.media.video_frames import Frame
+from derain_cli.media.video_log import captured_log
 from derain_cli.media.video_losses import losses_of_frame
 from derain_cli.media.video_packets import damaged, read_packets, refusing_skipped_damage
 from derain_cli.media.video_source import SLACK, Tracks, VideoSource, picture_track
@@ -29,16 +31,22 @@ MOST_REORDERED = 16  # frames by which a codec may store a picture away from its
 FINDING_ALL_TRACKS = {"scan_all_pmts": "1", "merge_pmt_versions": "1"}
 
 
+def _opened(path: Path) -> InputContainer:
+    """PyAV warns of options that a format does not take, and only a first opening tells the format."""
+    container = av.open(path)
+    if container.format.name != "mpegts":
+        return container
+    container.close()
+    return av.open(path, container_options=FINDING_ALL_TRACKS)
+
+
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The container and its main picture track."""
     if path.exists() and not path.is_file():  # a video is read more than once
         raise WeatherfixError(f"{path}: is a folder, pipe or device; give a video file")
     try:
-        # A relative name with a colon would be read as a protocol.
-        with av.open(
-            str(path.absolute()), container_options=FINDING_ALL_TRACKS, metadata_errors="replace"
-        ) as container:
+        with _opened(path) as container:
             yield container, picture_track(container, path)
     except (FileNotFoundError, PermissionError) as error:
         raise WeatherfixError(f"{path}: {error.strerror}") from error
@@ -53,7 +61,7 @@ def stays_lossless(source: Path, output: Path) -> bool:
 
 
 def _is_to_be_shown(packet: av.Packet, picture: av.VideoStream) -> bool:
-    return packet.stream.index == picture.index and not (
+    return packet.stream_index == picture.index and not (
         packet.is_discard or is_hidden(picture.codec_context.codec.canonical_name, packet)
     )
 
@@ -94,7 +102,7 @@ class VideoReader(VideoSource):
     def tracks(self) -> Iterator[Tracks]:
         with self.open() as (container, picture):
             packets = read_packets(container, picture, self.path)
-            others = (packet for packet in packets if packet.stream.index != picture.index)
+            others = (packet for packet in packets if packet.stream_index != picture.index)
             for track in container.streams.audio:
                 self._surveys[track.index].complete(track)
             yield Tracks(container, picture, lambda: next(others, None), self._surveys)
@@ -124,7 +132,7 @@ class VideoReader(VideoSource):
         self._keyframes: set[int] = set()
         self._surveys = {track.index: SoundSurvey(track) for track in container.streams.audio}
         for packet in read_packets(container, stream, self.path):
-            track, stamp = packet.stream.index, (packet.dts or 0) if packet.pts is None else packet.pts
+            track, stamp = packet.stream_index, (packet.dts or 0) if packet.pts is None else packet.pts
             ends[track] = max(ends.get(track, 0), stamp + (packet.duration or 0))
             if track in self._surveys:
                 self._surveys[track].add(packet)
@@ -132,9 +140,10 @@ class VideoReader(VideoSource):
                 stamps.append(stamp)
                 if packet.is_keyframe:
                     self._keyframes.add(stamp)
-        seconds = [float(end * (container.streams[track].time_base or 0)) for track, end in ends.items()]
+        seconds = [float(end * container.streams[track].time_base) for track, end in ends.items()]
         self._check_length(container, stream, max(seconds, default=0))
-        listing = container.dumps_format()  # type: ignore[attr-defined]  # PyAV's own list stays as it was on opening
+        with captured_log(av.logging.INFO):  # at a lower level the listing is empty
+            listing = container.dumps_format()  # PyAV's own list stays as it was on opening
         if len(set(re.findall(r"^ *Stream #\d+:(\d+)", listing, re.MULTILINE))) > len(container.streams):
             self.note("a track that begins midway is dropped")
         return stamps
@@ -178,7 +187,7 @@ class VideoReader(VideoSource):
     def _from_keyframe(self, key: int, container: InputContainer, stream: av.VideoStream) -> Iterator[Frame] | None:
         """None unless just the listed frames come out. Packets are skipped, since seeking is inexact in MPEG-TS."""
         packets = dropwhile(
-            lambda packet: (packet.stream.index, packet.pts) != (stream.index, self._stamps[key]),
+            lambda packet: (packet.stream_index, packet.pts) != (stream.index, self._stamps[key]),
             read_packets(container, stream, self.path),
         )
         frames = self._in_time(decode(stream, packets, self.path), self._stamps, key)

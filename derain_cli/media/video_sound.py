@@ -59,13 +59,14 @@ class SoundEncoder:
         name, layout = _choose(sound, container, deep)
         stream = output.add_stream(name)
         assert isinstance(stream, av.AudioStream)
-        _configure(stream.codec_context, sound.sample_rate, layout, deep)
-        self.stream, self._rate, self._layout = stream, stream.sample_rate, stream.layout
+        context = stream.codec_context
+        _configure(context, sound.sample_rate, layout, deep)
+        self.stream, self._rate, self._layout = stream, context.sample_rate, context.layout
         self._format, self._dtype = ("s32", "int32") if deep else ("s16", "int16")
         self._resampler: av.AudioResampler | None = None
         self._form: object = None  # of the frames that the resampler takes
         self._position = 0 if container == "avi" else None  # of the next sample; in AVI, sound cannot begin late
-        self.description = stream.codec.canonical_name
+        self.description = context.codec.canonical_name
         if self._rate != sound.sample_rate:
             self.description += f" at {self._rate} Hz"
         if self._layout.nb_channels < sound.layout.nb_channels:

@@ -44,6 +44,11 @@ def picture_track(container: InputContainer, path: Path) -> av.VideoStream:
     return tracks[0]
 
 
+def _fraction(ratio: av.AVRational) -> Fraction | None:
+    """None where FFmpeg does not know it, which it says with a zero above or below the line."""
+    return Fraction(ratio.num, ratio.den) if ratio else None
+
+
 class VideoSource(ABC):
     path: Path  # its name in messages
     time_base: Fraction
@@ -99,8 +104,8 @@ class VideoSource(ABC):
         self._notes += [note for note in dict.fromkeys(notes) if note not in self._notes and note not in self._kept]
 
     def _describe(self, container: InputContainer, track: av.VideoStream) -> None:
-        self.time_base, self.rate = track.time_base or Fraction(1), track.guessed_rate
-        self.pixel_aspect = track.sample_aspect_ratio or None
+        self.time_base, self.rate = _fraction(track.time_base) or Fraction(1), _fraction(track.guessed_rate)
+        self.pixel_aspect = _fraction(track.sample_aspect_ratio)
         self.is_lossless = is_lossless(track.codec_context)
         self._beginning, self._is_timed = beginning(container), is_timed(container)
         self._has_sound = bool(container.streams.audio)

@@ -17,8 +17,17 @@ ONLY_TAGS = {  # of the containers that do not take any tag
 WITH_CHAPTERS = ("mp4", "mov", "matroska", "webm")
 
 
-def lasting(metadata: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in metadata.items() if key.lower().partition("-")[0] not in OUTDATED}
+def _in_utf8(tags: dict[str, str]) -> dict[str, str]:
+    """PyAV passes on the bytes of other encodings, which MP4 and Matroska do not allow."""
+
+    def mended(text: str) -> str:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+
+    return {mended(key): mended(value) for key, value in tags.items()}
+
+
+def lasting(tags: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in _in_utf8(tags).items() if key.lower().partition("-")[0] not in OUTDATED}
 
 
 def is_rebuilt(track: Stream, picture: Stream, output: OutputContainer) -> bool:
@@ -46,5 +55,6 @@ def copy_chapters(source: InputContainer, output: OutputContainer, is_part: bool
     for chapter in chapters:
         late = round(origin / (chapter["time_base"] or Fraction(1)))
         chapter["start"], chapter["end"] = max(0, chapter["start"] - late), max(0, chapter["end"] - late)
+        chapter["metadata"] = _in_utf8(chapter["metadata"])
     output.set_chapters(chapters)
     return []

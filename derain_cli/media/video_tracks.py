@@ -12,7 +12,7 @@ from av.subtitles.stream import SubtitleStream
 
 from derain_cli.media.sound_survey import SoundSurvey
 from derain_cli.media.video_clock import end_of, has_flag, move, time_of
-from derain_cli.media.video_codecs import aac_header, is_adts
+from derain_cli.media.video_codecs import aac_header, declared_padding, is_adts
 from derain_cli.media.video_encoder import AVI_SLIP, container_kind
 from derain_cli.media.video_sound import SoundEncoder
 
@@ -104,6 +104,9 @@ class SoundCopy(Copy):
         codec = track.codec_context
         if output.file and is_adts(codec):  # in a file, FFmpeg adds it later, and would spoil the room that this takes
             self.stream.codec_context.extradata = aac_header(codec)
+        if "mp4" in track.container.format.name:
+            # FFmpeg counts all that an edit list hides as padding, and Matroska would skip that much of what is left.
+            self.stream.codec_context.initial_padding = declared_padding(codec)
         self._has_begun = False
 
     def carry(self, packet: av.Packet, window: Window) -> None:
@@ -176,7 +179,7 @@ class TextConversion(Carrier):
 
     def carry(self, packet: av.Packet, window: Window) -> None:
         try:
-            cue = self.track.decode2(packet)
+            cue = self.track.codec_context.decode2(packet)
         except av.FFmpegError:
             return self._note_undecodable()
         if cue:
@@ -196,7 +199,7 @@ def _can_be_copied(track: av.AudioStream, container: str, survey: SoundSurvey | 
         return False
     if container != "avi":
         return True
-    is_late = (track.start_time or 0) * (track.time_base or 0) - origin > AVI_SLIP
+    is_late = (track.start_time or 0) * track.time_base - origin > AVI_SLIP
     return not (is_late or (survey and survey.has_gaps) or is_adts(track.codec_context))
 
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from av.container import OutputContainer
 from av.stream import Disposition, Stream
+from av.video.reformatter import ChromaLocation
 
 from derain_cli.media.guard import Output
 from derain_cli.media.orientation import as_stored
@@ -23,7 +24,8 @@ from derain_cli.media.video_tags import copy_chapters, copy_tags, is_rebuilt, la
 from derain_cli.media.video_tracks import Carrier, SoundConversion, Window, carrier_for
 
 WITHOUT_ROTATION = ("avi", "mpegts")
-WITHOUT_ASPECT = ("libvpx-vp9", "libsvtav1")  # they leave it to Matroska, where PyAV cannot set it
+WITHOUT_ASPECT = ("libvpx-vp9", "libsvtav1")  # their picture data does not hold it
+CENTRED = (ChromaLocation.CENTER, ChromaLocation.UNSPECIFIED)
 
 
 def _add_change(original: av.VideoFrame, before: av.VideoFrame, after: av.VideoFrame) -> None:
@@ -72,13 +74,13 @@ class Writer(ABC):
         window = Window(self.origin, self.reader.cut_in, self.reader.cut_out)
         while (packet := self.tracks.next_packet() if self.early is None else self.early) is not None:
             self.early = None
-            if packet.stream.index not in self.carriers:
+            if (carrier := self.carriers.get(packet.stream_index)) is None:
                 continue
             # A pipe does not know where its part ends until it gets there.
-            if until is not None and (end_of(packet) if packet.stream.type == "audio" else time_of(packet)) > until:
+            if until is not None and (end_of(packet) if carrier.track.type == "audio" else time_of(packet)) > until:
                 self.early = packet
                 return
-            self.carriers[packet.stream.index].carry(packet, window)
+            carrier.carry(packet, window)
 
     def finish(self) -> None:
         self._carry_others(until=None)
@@ -116,7 +118,7 @@ class VideoWriter(Writer):
         self.encoder = encoder = Encoder(self.output, first, like.rate, like.time_base, aspect, quality, exact, size)
         if aspect not in (None, 1) and container in ("matroska", "webm") and encoder.codec in WITHOUT_ASPECT:
             like.note("its pixels are not square, so it looks stretched; .mp4 keeps their shape")
-        is_off_centre = first.format.chroma_width(4) < 4 and encoder.chroma_location not in ("center", "unspecified")
+        is_off_centre = first.format.chroma_width(4) < 4 and encoder.chroma_location not in CENTRED
         if is_off_centre and (container, encoder.codec) == ("avi", "ffv1"):
             like.note("the chroma location is dropped, so players shift its colour by half a pixel; .mkv keeps it")
         encoder.stream.set_display_matrix(None if self.turns else like.display_matrix)

@@ -35,7 +35,7 @@ class Comparison:
         """`frame` gives the time of a video's picture."""
         sheet = side_by_side(before, after)
         encoder = self.encoder = self.encoder or self._encoder_for(sheet)
-        picture = encoder.converted(_fitted(sheet, encoder.stream.height, encoder.stream.width))
+        picture = encoder.converted(_fitted(sheet, encoder.height, encoder.width))
         if self.video and frame:
             tick = self.video.time_base
             encoder.write(picture, frame.pts * tick - self.video.origin, frame.duration * tick)
