@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import pytest
 from helpers import COMMAND, ffmpeg
-from test_videos import BARS, COPY, first_frame, picture_facts
+from test_videos import BARS, COPY, first_frame, picture_facts, timestamps
 
 SHORT = f"{BARS} -t 0.2"
 DISPLAY = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,625)"
@@ -94,12 +94,33 @@ def test_hdr10_metadata_is_kept(cli, output):
         ("-c:v libx265 -pix_fmt yuv420p10le -x265-params max-cll=1000,400 in.mp4", "out.avi", "HDR10"),
         ("-metadata:s:v stereo_mode=left_right in.mkv", "out.mp4", "3D"),
         ("-c:v ffv1 in.mkv", "out.mp4", "with loss"),
-        ("-vf setsar=2 in.mp4", "out.webm", "not square"),
     ],
 )
 def test_a_loss_is_named(cli, source, output, note):
     ffmpeg(f"{SHORT} {source}")
     assert note in cli(f"{COPY} {source.split()[-1]} {output}").assert_ok().err
+
+
+@pytest.mark.parametrize(
+    ("options", "output"),
+    [
+        ("-vf setsar=2", "out.webm"),
+        ("-vf setsar=2 -pix_fmt yuv420p10le", "out.webm"),
+        ("-vf scale=225:127,setsar=2 -pix_fmt yuv444p", "out.mkv"),
+        ("-vf setsar=2 -qp 0", "out.avi"),
+    ],
+)
+def test_the_pixel_aspect_is_kept_where_only_the_container_holds_it(cli, options, output):
+    ffmpeg(f"{SHORT} {options} in.mp4")
+    assert "not square" not in cli(f"{COPY} in.mp4 {output}").assert_ok().err
+    assert picture_facts(output)["sar"] == "2/1"
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_h265_may_be_shorter_than_its_encoders_delay(cli, count):
+    ffmpeg(f"{BARS} -frames:v {count} -pix_fmt yuv420p10le in.mp4")
+    cli(f"{COPY} in.mp4 out.mp4").assert_ok()
+    assert timestamps("out.mp4") == timestamps("in.mp4")
 
 
 def test_a_track_that_begins_midway_is_named(cli):

@@ -17,12 +17,11 @@ from derain_cli.media.files import BLU_RAY_SUFFIXES, PIPE_CONTAINER, video_conta
 from derain_cli.media.guard import Output
 from derain_cli.media.mp4_tags import blank_repeated_tags
 from derain_cli.media.video_codecs import encoder_options, hdr10_options, lossy_encoding, tag_for_apple
-from derain_cli.media.video_frames import ACCURATE, holds_rgb, rgb_frame, with_pixel_aspect
+from derain_cli.media.video_frames import ACCURATE, holds_rgb, rgb_frame
 from derain_cli.media.video_pipes import StdoutPipe
 
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 BT709 = 1
-X265_DELAY = 2  # frames
 AVI_SLIP = 0.05  # seconds by which a track may begin late and be moved to 0, where AVI starts them all
 BLU_RAY_MODE = "mpegts_m2ts_mode"
 
@@ -95,8 +94,7 @@ class Encoder:
         self._reformatter = VideoReformatter()
         self._durations: dict[int, int] = {}
         self._last: int | None = None
-        self._lead, self._count = Fraction(0), 0
-        self._frame_aspect = pixel_aspect if self.codec == "ffv1" and pixel_aspect != 1 else None
+        self._lead = Fraction(0)
 
     def converted(self, rgb: np.ndarray) -> av.VideoFrame:
         picture = rgb_frame(rgb)
@@ -112,8 +110,6 @@ class Encoder:
 
     def write(self, picture: av.VideoFrame, time: Fraction, duration: Fraction) -> None:
         """Both in seconds."""
-        if self._frame_aspect:  # FFV1 takes it from each frame
-            picture = with_pixel_aspect(picture, self._frame_aspect)
         for name, value in self.tags.items():
             setattr(picture, name, value)
         self.output.start_encoding()  # which settles the container's unit of time
@@ -123,16 +119,11 @@ class Encoder:
         if self._last is not None:  # no two frames may fall on one tick of the container
             pts = max(pts, self._last + math.ceil((self.stream.time_base or self._tick) / self._tick))
         picture.time_base, picture.pts, self._last = self._tick, pts, pts
-        self._count += 1
         self._durations[pts] = max(1, round(duration / self._tick))
         self._mux(self.stream.encode(picture))
 
     def finish(self) -> None:
-        packets = self.stream.encode(None)
-        if self.codec == "libx265" and self._count <= X265_DELAY:  # it leaves their decoding times unset
-            for packet in packets:
-                packet.dts = packet.pts
-        self._mux(packets)
+        self._mux(self.stream.encode(None))
 
     def _mux(self, packets: list[av.Packet]) -> None:
         for packet in packets:

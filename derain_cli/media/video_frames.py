@@ -1,10 +1,8 @@
 """One decoded frame of a video."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 
 import av
-import av.filter
 import cv2
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
@@ -30,15 +28,6 @@ def holds_rgb(frame: av.VideoFrame) -> bool:
 
 def rgb_frame(rgb: np.ndarray) -> av.VideoFrame:
     return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
-
-
-def with_pixel_aspect(frame: av.VideoFrame, aspect: Fraction) -> av.VideoFrame:
-    """A frame's own is within reach of FFmpeg's filters alone."""
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add("setsar", f"{aspect}:max=65535"), graph.add("buffersink"))
-    graph.vpush(frame)
-    return graph.vpull()
 
 
 def turned(frame: av.VideoFrame, orientation: int) -> av.VideoFrame:

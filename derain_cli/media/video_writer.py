@@ -24,7 +24,6 @@ from derain_cli.media.video_tags import copy_chapters, copy_tags, is_rebuilt, la
 from derain_cli.media.video_tracks import Carrier, SoundConversion, Window, carrier_for
 
 WITHOUT_ROTATION = ("avi", "mpegts")
-WITHOUT_ASPECT = ("libvpx-vp9", "libsvtav1")  # their picture data does not hold it
 CENTRED = (ChromaLocation.CENTER, ChromaLocation.UNSPECIFIED)
 
 
@@ -116,8 +115,6 @@ class VideoWriter(Writer):
         if like.is_lossless and not (exact or quality):
             like.note("lossless video is compressed with loss; .mkv keeps it lossless")
         self.encoder = encoder = Encoder(self.output, first, like.rate, like.time_base, aspect, quality, exact, size)
-        if aspect not in (None, 1) and container in ("matroska", "webm") and encoder.codec in WITHOUT_ASPECT:
-            like.note("its pixels are not square, so it looks stretched; .mp4 keeps their shape")
         is_off_centre = first.format.chroma_width(4) < 4 and encoder.chroma_location not in CENTRED
         if is_off_centre and (container, encoder.codec) == ("avi", "ffv1"):
             like.note("the chroma location is dropped, so players shift its colour by half a pixel; .mkv keeps it")
