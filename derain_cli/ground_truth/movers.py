@@ -55,7 +55,7 @@ def lingering(deviations: np.ndarray, threshold: float) -> list[np.ndarray]:
         frames = around(index, stay, count)
         masks.append(_opened(cv2.blur(deviations[frames.start : frames.stop].min(axis=0), (3, 3)) > 1.5 * threshold, 3))
     # Unlike such a run of flakes, an object is also nearby a little later or earlier.
-    nearby = [cv2.dilate(mask, np.ones((3 * MARGIN,) * 2, np.uint8)) for mask in masks]
+    nearby: list[np.ndarray] = [cv2.dilate(mask, np.ones((3 * MARGIN,) * 2, np.uint8)) for mask in masks]
     confirmed = []
     for index, mask in enumerate(masks):
         others = [nearby[other] for other in (index - stay, index + stay) if 0 <= other < count]
@@ -72,7 +72,7 @@ def moving_mask(slow: np.ndarray, frame: np.ndarray, background: np.ndarray, thr
     darker = darkening(frame, background) > DARKEST_FLAKE
     broad = _opened(cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, _disc(3)), WIDEST_DARK_FLAKE)
     count, labels = cv2.connectedComponents(bodies)
-    evidence = np.bincount(labels[(slow | (broad & darker)) > 0], minlength=count)
+    evidence = np.bincount(labels[(slow | (broad & darker)) > 0].astype(int), minlength=count)
     moving = evidence > 0.1 * np.bincount(labels.ravel())
     moving[0] = False
     return cv2.dilate(slow | np.take(moving, labels.astype(np.intp)), _disc(2 * MARGIN + 1))

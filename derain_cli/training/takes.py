@@ -93,7 +93,7 @@ class Takes:
         if rng.random() < (0.8 if real else 0.3):
             return film
         noise = rng.standard_normal((self.side + 2 * LENGTH, self.side + 3 * LENGTH, 3), np.float32)
-        grain = cv2.GaussianBlur(noise + 2 * noise[..., :1], (0, 0), rng.uniform(0.3, 0.9))
+        grain: np.ndarray = cv2.GaussianBlur(noise + 2 * noise[..., :1], (0, 0), rng.uniform(0.3, 0.9))
         grain *= log_uniform(rng, 0.4, 4) / 255 / grain.std()
         return lambda time: (film(time) + grain[2 * time :, 3 * time :][: self.side, : self.side]).clip(0, 1)
 

@@ -52,7 +52,7 @@ def _travelling(look: np.ndarray, cover: np.ndarray, side: int, now: int, rng: G
         place = start + velocity * since
         (left, top), (right, bottom) = ((place + sign * reach).astype(int).clip(0, side) for sign in (-1, 1))
         if left < right and top < bottom:
-            matrix = cv2.getRotationMatrix2D((0, 0), tilt + spin * since, 1)
+            matrix = cv2.getRotationMatrix2D((0, 0), tilt + spin * since, 1).astype(float)
             matrix[:, 1] *= 1 + flap * np.sin(beat * since)
             matrix[:, 2] = place - (left, top) - matrix[:, :2] @ middle
             seen = cv2.warpAffine(sprite, matrix, (right - left, bottom - top))

@@ -34,11 +34,11 @@ def _draw_particle(plane: Plane, rng: Generator) -> np.ndarray:
     angle = rng.normal(plane.angle, plane.turbulence)
     sine, cosine = float(np.sin(angle)), float(np.cos(angle))
     margin = radius * (1.3 + 2 * plane.roughness) + 3 * plane.blur + 2
-    x, y = (
+    x, column = (
         np.arange(-reach, reach + 1, dtype=np.float32) + rng.random() - 0.5
         for reach in (int(half_length * abs(part) + margin) for part in (sine, cosine))
     )
-    y = y[:, None]
+    y = column[:, None]
     along, across = x * sine + y * cosine, x * cosine - y * sine
     past_end = along - along.clip(-half_length, half_length)
 

@@ -1,6 +1,7 @@
 """JPEG XL. imagecodecs codes the samples, and the colours and metadata around them are handled here."""
 
 import ctypes
+from collections.abc import Buffer
 from dataclasses import replace
 from importlib import import_module
 
@@ -134,7 +135,7 @@ def fit_jxl(picture: Picture, quality: int | None) -> tuple[Picture, list[str]]:
     return replace(turned, exif=upright_exif(picture.exif), xmp=without_orientation(picture.xmp)), notes
 
 
-def _encode_samples(picture: Picture, quality: int | None) -> bytes | bytearray:
+def _encode_samples(picture: Picture, quality: int | None) -> Buffer:
     if (picture.lossless and not quality) or not _can_be_lossy(picture):
         samples, bits = picture.levels(16)
         return imagecodecs.jpegxl_encode(samples, lossless=True, effort=EFFORT, bitspersample=bits)
