@@ -1,8 +1,8 @@
 ifeq ($(OS),Windows_NT)
-PYTHON ?= python
+PYTHON ?= py -3.14
 BIN := .venv/Scripts
 else
-PYTHON ?= python3
+PYTHON ?= python3.14
 BIN := .venv/bin
 endif
 

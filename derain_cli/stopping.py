@@ -18,6 +18,19 @@ def on_stop(handler: Callable[..., None] | signal.Handlers) -> dict[int, Any]:
 
 
 @contextmanager
+def stops_held_back() -> Iterator[None]:
+    """Processes started meanwhile never get the stop signals. This one gets them afterwards."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
 def stop_requests() -> Iterator[threading.Event]:
     """Turn the stop signals into a flag, for work that must not be cut in half."""
     stop = threading.Event()

@@ -22,6 +22,7 @@ from derain_cli import Restorer, WeatherfixError
 from derain_cli.media.encoding import FORMATS, encode
 from derain_cli.media.images import decode_picture, read_rgb
 from derain_cli.media.picture import CHANNELS, Picture
+from derain_cli.networks.weights import Model, save_model
 
 pillow_heif.register_heif_opener()
 
@@ -190,7 +191,11 @@ def test_heic_without_the_extra_says_how_to_install_it(cli, monkeypatch):
 
 def test_files_from_real_devices(cli, data):
     files = [path for path in (data / "formats").glob("*/*") if path.parent.name != "video"]
-    records = [json.loads(line) for line in cli(f"{SNOW} --json --strength 0.2", *files, "out").out.splitlines()]
+    model = Model("sgan", {"widths": [4], "depths": [0], "inception_blocks": 0}, "snow")
+    model.network.head.project.bias.data += 0.06  # the shipped one would change nothing, and so copy most files
+    save_model(model, Path("brighter.safetensors"))
+    finished = cli("restore --model brighter.safetensors --json", *files, "out")
+    records = [json.loads(line) for line in finished.out.splitlines()]
     refused = {Path(record["input"]).name for record in records if record["error"]}
     assert refused == {"anim.webp", "chi.gif", "colors-animated-8bpc.avif", "multipage.tiff", "zPug_3.heic"}
     assert len(records) == len(files)

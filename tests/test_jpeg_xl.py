@@ -1,4 +1,4 @@
-"""JPEG XL. Its header is written here, so libjxl's own reading of it is the judge."""
+"""JPEG XL."""
 
 import io
 from dataclasses import replace
@@ -13,15 +13,11 @@ from PIL import ExifTags, Image, ImageOps
 
 from derain_cli import Restorer, WeatherfixError
 from derain_cli.media.encoding import encode
-from derain_cli.media.formats import jxl
 from derain_cli.media.picture import Picture
 
 DEEP = RGB.astype(np.uint16) * 257
 ADOBE_RGB = imagecodecs.cms_profile("adobergb")
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/">Snow</x:xmpmeta>'
-needs_profiles = pytest.mark.skipif(
-    not jxl._profile(imagecodecs.jpegxl_encode(RGB)), reason="this build of imagecodecs hides libjxl"
-)
 
 
 def test_a_bare_codestream_is_restored_losslessly(cli):
@@ -37,7 +33,6 @@ def test_lossy_stays_lossy_and_close(colour):
     assert cv2.PSNR(back.as_8_bit().samples(), np.dstack([RGB, RGB[..., 0]])) > 33
 
 
-@needs_profiles
 @pytest.mark.parametrize("colour", [RGB, DEEP], ids=["8", "16"])
 @pytest.mark.parametrize("lossless", [True, False])
 def test_the_profile_is_kept(colour, lossless):
@@ -47,16 +42,14 @@ def test_the_profile_is_kept(colour, lossless):
     assert cv2.PSNR(back.as_8_bit().rgb(), RGB) > (99 if lossless else 33)
 
 
-@needs_profiles
 @pytest.mark.parametrize("cicp", [(9, 16), (9, 18), (12, 13)])
 def test_the_hdr_tag_and_depth_are_kept(cicp):
     data, notes = encode(Picture(DEEP, cicp=cicp, bits=10), "JPEG XL")
     back = decoded(data)
     assert (back.cicp, back.bits, notes) == (cicp, 10, [])
-    assert b"cicp\0\0\0\0" + bytes(cicp) in jxl._profile(data)
+    assert b"cicp\0\0\0\0" + bytes(cicp) in imagecodecs.jpegxl_info(data)["iccprofile"]
 
 
-@needs_profiles
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_a_repacked_jpeg_is_upright_with_its_metadata(orientation):
     exif = Image.Exif()
@@ -72,9 +65,22 @@ def test_a_repacked_jpeg_is_upright_with_its_metadata(orientation):
 
 def test_a_lossy_picture_with_a_profile_comes_out_in_srgb():
     """libjxl decodes these to linear light."""
-    header = jxl.Header(imagecodecs.jpegxl_encode(np.dstack([RGB, RGB[..., 0]]), 95))
-    picture = decoded(header.recoloured((1, 13), ADOBE_RGB))
-    assert cv2.PSNR(picture.rgb(), RGB) > 33 and "to sRGB" in picture.notes[0]
+    picture = decoded(Path(__file__).with_name("lossy-with-profile.jxl").read_bytes())  # which imagecodecs cannot write
+    assert (
+        cv2.PSNR(picture.rgb(), np.full((32, 40, 3), (200, 100, 50), np.uint8)) > 45 and "to sRGB" in picture.notes[0]
+    )
+
+
+@pytest.mark.parametrize("cicp", [(9, 16), (9, 18), (12, 13)])
+def test_a_lossy_picture_with_a_colour_tag_is_written_exactly(cicp):
+    back = decoded(encode(Picture(DEEP, cicp=cicp, lossless=False), "JPEG XL")[0])
+    assert back.cicp == cicp and np.array_equal(back.colour, DEEP)
+
+
+def test_further_channels_are_dropped_with_a_note():
+    samples = np.dstack([RGB, RGB])
+    picture = decoded(imagecodecs.jpegxl_encode(samples, lossless=True, photometric="rgb", hasalpha=True))
+    assert np.array_equal(picture.samples(), samples[..., :4]) and "channels" in picture.notes[0]
 
 
 def test_an_unknown_colour_tag_is_named():

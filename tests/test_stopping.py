@@ -62,10 +62,7 @@ step, steps = learner.Learner.step, []
 def signalled(*arguments):
     steps.append(None)
     if len(steps) == 2:
-        if not (sender := os.fork()):  # torch's workers take a SIGTERM from their own parent in good part
-            os.killpg(0, {int(sent)})
-            os._exit(0)
-        os.waitpid(sender, 0)
+        os.system("kill -{int(sent)} 0")  # torch's workers take a SIGTERM from their own parent in good part
     return step(*arguments)
 learner.Learner.step = signalled
 """

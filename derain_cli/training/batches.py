@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from derain_cli.parallel import core_count, placement
-from derain_cli.stopping import STOP_SIGNALS
+from derain_cli.stopping import STOP_SIGNALS, stops_held_back
 from derain_cli.training.samples import Samples
 
 MOST_WORKERS = 16
@@ -37,7 +37,8 @@ def fresh_batches(samples: Samples, device: torch.device, first: int) -> Iterato
         pin_memory=device.type == "cuda",
         worker_init_fn=_start_worker,
     )
-    batches: Any = iter(loader)
+    with stops_held_back():  # for the fork server and the resource tracker, which start with the workers
+        batches: Any = iter(loader)
     try:
         yield from (batch.to(device, non_blocking=True) for batch in batches)
     finally:

@@ -1,9 +1,8 @@
-"""JPEG XL. imagecodecs codes the samples, and the colours and metadata around them are handled here."""
+"""JPEG XL. imagecodecs codes the samples, and the metadata around them is handled here."""
 
-import ctypes
 from collections.abc import Buffer
 from dataclasses import replace
-from importlib import import_module
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -13,17 +12,16 @@ from derain_cli.media.formats import dropped, jxl_header
 from derain_cli.media.formats.boxes import Box, box, read_boxes, sort_boxes
 from derain_cli.media.formats.jxl_header import Header
 from derain_cli.media.formats.xmp import fresh_xmp, without_orientation
-from derain_cli.media.metadata import SRGB_CICP, fresh_exif, unusual_cicp, upright_exif
+from derain_cli.media.metadata import fresh_exif, unusual_cicp, upright_exif
 from derain_cli.media.orientation import upright
 from derain_cli.media.picture import Picture, check_header
-from derain_cli.media.pixels import from_float, to_float
+from derain_cli.media.pixels import from_float
 
 CODESTREAM, CONTAINER = b"\xff\x0a", box(b"JXL ", b"\r\n\x87\n")
 FILE_TYPE = box(b"ftyp", b"jxl \0\0\0\0jxl ")
 RENEWED = {b"JXL ", b"ftyp", b"jxll", b"jxli", b"jxlc", b"jxlp", b"jbrd", b"Exif", b"xml "}
 DEFAULT_QUALITY, EFFORT = 95, 3
 JPEG_LONGEST_SIDE = 65500
-COLOUR_EVENT, OF_THE_SAMPLES = 0x100, 1  # libjxl's JXL_DEC_COLOR_ENCODING and JXL_COLOR_PROFILE_TARGET_DATA
 
 
 def _unpack(data: bytes) -> tuple[bytes, list[Box], bytes]:
@@ -61,12 +59,10 @@ def _decode_samples(header: Header) -> Picture:
     check_header(header.width, header.height, 1)
     if jxl_header.BLACK in header.extra_channels:
         raise WeatherfixError("is a CMYK JPEG XL; export a TIFF from it")
-    # A lossy picture with a profile comes out as linear sRGB, for which 8 bits are too few.
-    is_linear = header.is_xyb and header.has_icc
-    widened = is_linear and header.bits == 8
-    samples = imagecodecs.jpegxl_decode(header.as_12_bit() if widened else header.codestream, keeporientation=True)
-    if samples.shape[:2] != (header.height, header.width):  # further channels come as planes
-        samples = np.moveaxis(samples, 0, -1)
+    # Unasked, a lossy picture with a profile comes out as linear sRGB.
+    to_srgb = header.is_xyb and header.has_icc
+    transfer = imagecodecs.JPEGXL.TRANSFER_FUNCTION.SRGB if to_srgb else None
+    samples = imagecodecs.jpegxl_decode(header.codestream, keeporientation=True, transfer=transfer)
     has_alpha = header.extra_channels[:1] == [jxl_header.ALPHA]
     samples = upright(np.atleast_3d(samples)[..., : (1 if header.is_grey else 3) + has_alpha], header.orientation)
     notes = [dropped.EXTRA_CHANNELS] * (len(header.extra_channels) > has_alpha)
@@ -76,51 +72,22 @@ def _decode_samples(header: Header) -> Picture:
         picture = Picture.from_samples(from_float(samples.astype(np.float32), np.uint16))
         notes.append("its floating-point samples are rounded to 16 bits")
     else:
-        picture = Picture.from_levels(samples, 12 if widened else header.bits)
+        picture = Picture.from_levels(samples, header.bits)
     picture = picture.unpremultiplied() if header.premultiplied else picture
-    if is_linear:
-        picture = replace(picture, colour=_to_srgb(picture.colour))
-        picture = picture.as_8_bit() if widened else picture
+    if to_srgb:
         notes.append("its colours are converted from its ICC profile to sRGB")
     elif header.cicp:
         picture = replace(picture, cicp=unusual_cicp(*header.cicp))
     else:
-        picture = replace(picture, icc=_profile(header.codestream))
+        picture = replace(picture, icc=bytes(imagecodecs.jpegxl_info(header.codestream)["iccprofile"] or b""))
         notes += [] if picture.icc else [dropped.note("ICC profile")]
     return replace(picture, lossless=not header.is_xyb, notes=tuple(notes))
 
 
-def _profile(codestream: bytes) -> bytes:
-    """From the libjxl within imagecodecs, which has no call for it. Empty where that is linked out of reach."""
-    library = ctypes.CDLL(import_module("imagecodecs._jpegxl").__file__)
-    if not hasattr(library, "JxlDecoderCreate"):
-        return b""
-    library.JxlDecoderCreate.restype = ctypes.c_void_p
-    decoder, size = ctypes.c_void_p(library.JxlDecoderCreate(None)), ctypes.c_size_t()
-    library.JxlDecoderSubscribeEvents(decoder, COLOUR_EVENT)
-    library.JxlDecoderSetInput(decoder, codestream, ctypes.c_size_t(len(codestream)))
-    library.JxlDecoderProcessInput(decoder)
-    library.JxlDecoderGetICCProfileSize(decoder, OF_THE_SAMPLES, ctypes.byref(size))
-    profile = ctypes.create_string_buffer(size.value)
-    failed = library.JxlDecoderGetColorAsICCProfile(decoder, OF_THE_SAMPLES, profile, size)
-    library.JxlDecoderDestroy(decoder)
-    return b"" if failed else profile.raw
-
-
-def _to_srgb(linear: np.ndarray) -> np.ndarray:
-    light = to_float(linear)
-    return from_float(np.where(light > 0.0031308, 1.055 * light ** (1 / 2.4) - 0.055, 12.92 * light), linear.dtype)
-
-
-def _to_linear(srgb: np.ndarray) -> np.ndarray:
-    level = to_float(srgb)
-    return from_float(np.where(level > 0.04045, ((level + 0.055) / 1.055) ** 2.4, level / 12.92), srgb.dtype)
-
-
 def _can_be_lossy(picture: Picture) -> bool:
-    """imagecodecs' lossy mode takes all colours for sRGB. Others go through JPEG, which JPEG XL repacks."""
+    """The lossy mode distorts HDR levels and keeps no profile. A profile can go through JPEG, which JPEG XL repacks."""
     is_plain = picture.colour.dtype == np.uint8 and picture.alpha is None
-    return not (picture.icc or picture.cicp) or (is_plain and max(picture.colour.shape) <= JPEG_LONGEST_SIDE)
+    return not picture.cicp and (not picture.icc or (is_plain and max(picture.colour.shape) <= JPEG_LONGEST_SIDE))
 
 
 def fit_jxl(picture: Picture, quality: int | None) -> tuple[Picture, list[str]]:
@@ -136,22 +103,22 @@ def fit_jxl(picture: Picture, quality: int | None) -> tuple[Picture, list[str]]:
 
 
 def _encode_samples(picture: Picture, quality: int | None) -> Buffer:
+    options: dict[str, Any] = {"effort": EFFORT, "iccprofile": picture.icc or None}
+    if picture.cicp:
+        options["whitepoint"], options["primaries"] = jxl_header.PRIMARIES[picture.cicp[0]]
+        options["transfer"] = jxl_header.TRANSFERS[picture.cicp[1]]
     if (picture.lossless and not quality) or not _can_be_lossy(picture):
         samples, bits = picture.levels(16)
-        return imagecodecs.jpegxl_encode(samples, lossless=True, effort=EFFORT, bitspersample=bits)
+        return imagecodecs.jpegxl_encode(samples, lossless=True, bitspersample=bits, **options)
     quality = min(quality or DEFAULT_QUALITY, 99)
-    if picture.icc or picture.cicp:
-        jpeg = Picture(picture.colour, picture.mode).save_with_pillow("JPEG", quality=quality, subsampling=0)
-        return imagecodecs.jpegxl_encode_jpeg(jpeg)
-    if picture.colour.dtype == np.uint16:  # which imagecodecs takes for linear
-        picture = replace(picture, colour=_to_linear(picture.colour))
-    return imagecodecs.jpegxl_encode(picture.samples(), quality, effort=EFFORT)
+    if picture.icc:
+        plain = Picture(picture.colour, picture.mode, icc=picture.icc)
+        return imagecodecs.jpegxl_encode_jpeg(plain.save_with_pillow("JPEG", quality=quality, subsampling=0))
+    return imagecodecs.jpegxl_encode(picture.samples(), quality, **options)
 
 
 def encode_jxl(picture: Picture, quality: int | None) -> bytes:
     codestream, made, _ = _unpack(bytes(_encode_samples(picture, quality)))
-    if picture.icc or picture.cicp or picture.colour.dtype == np.uint16:
-        codestream = Header(codestream).recoloured(picture.cicp or SRGB_CICP, picture.icc)
     boxes = [(name, content) for name, content in made if name == b"jxll"]
     boxes += [(b"Exif", picture.exif and bytes(4) + picture.exif), (b"xml ", picture.xmp), (b"jxlc", codestream)]
     written = [box(name, content) for name, content in boxes if content]
