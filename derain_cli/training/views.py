@@ -26,7 +26,6 @@ KINDS: tuple[Kind, ...] = ("snow", "rain")
 LEAST_VISIBLE = 2 / 255  # root mean square, before a plain scene
 TRIES = 10
 NIGHT_SHARE = 0.1
-SLEET_SHARE = 0.25  # of drawn snow, which falls before real rain, or umbrellas and wet streets would always mean rain
 SCENE_PIXELS = 200_000  # before a zoom, which takes in the sizes that `restore` shows
 
 
@@ -101,8 +100,7 @@ class Views(Samples):
         return _shot(in_dull_light(view, rng) if rng.random() < 0.3 else view, rng)
 
     def _synthetic(self, kind: Kind, rng: Generator) -> np.ndarray:
-        sleet = kind == "snow" and self.sources.real["rain"] and rng.random() < SLEET_SHARE
-        scene = _without_streaks(self._view(self.sources.real["rain"], rng), rng) if sleet else self._scene(kind, rng)
+        scene = self._scene(kind, rng)
         for _ in range(TRIES):
             drawing = cv2.extractChannel(self._from_stock(rng), KINDS.index(kind))
             opacity = _shrunk(to_float(drawing), self.side, rng)
@@ -114,12 +112,6 @@ class Views(Samples):
     def _layered(self, rng: Generator) -> np.ndarray:
         layer, floor = _shrunk(to_float(self.sources.layers.draw(rng)[0]), self.side, rng), rng.random() ** 2 / 2
         return _shot(add_light(self._scene("rain", rng), np.maximum(layer - floor, 0) * rng.uniform(0.5, 1.2)), rng)
-
-
-def _without_streaks(view: np.ndarray, rng: Generator) -> np.ndarray:
-    """In part, since a cleaned look must not come to mean snow."""
-    opened = cv2.morphologyEx(view, cv2.MORPH_OPEN, np.ones((1, 3), np.uint8))
-    return view + (opened - view) * np.float32(rng.random())
 
 
 def _whiteness(scene: np.ndarray) -> float:
