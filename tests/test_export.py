@@ -9,17 +9,19 @@ import onnxruntime
 import pytest
 import torch
 from helpers import photo, weathered
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from derain_cli import Restorer, WeatherfixError, psnr
 from derain_cli.backends import choice
+from derain_cli.backends.fast_layers import use_fast_layers
 from derain_cli.backends.onnx_backend import OnnxBackend
 from derain_cli.cli import run
 from derain_cli.media.images import read_rgb
 from derain_cli.models.description import describe_model
 from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
-from derain_cli.networks.weights import load_model
+from derain_cli.networks.weights import Model, load_model
+from derain_cli.restore.pipeline import Pipeline
 
 
 @pytest.fixture(scope="module")
@@ -32,21 +34,38 @@ def exports(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def graphs(exports):
-    """Each in bare ONNX Runtime, with the `Restorer` that it has to match."""
+    """Each in bare ONNX Runtime, with the pipeline that it has to match. Neither asks the detector."""
     return [
-        (onnxruntime.InferenceSession(exports / "float32.onnx"), Restorer("rain", precision="float32")),
-        (onnxruntime.InferenceSession(REGISTRY["rgan"].shipped_export), Restorer("rain", device="cpu")),
+        (onnxruntime.InferenceSession(path), Pipeline(choice.open_backend("rgan", "cpu", precision)))
+        for path, precision in ((exports / "float32.onnx", "float32"), (REGISTRY["rgan"].shipped_export, "auto"))
     ]
 
 
 @given(st.integers(1, 2), st.integers(1, 90), st.integers(1, 90))
 def test_a_graph_takes_any_size_and_agrees_with_restore(graphs, count, height, width):
     pictures = np.stack([weathered(photo(height, width, n), "rain", n) for n in range(count)]) / np.float32(255)
-    for session, restorer in graphs:
+    for session, pipeline in graphs:
         (restored,) = session.run(None, {"picture": pictures.transpose(0, 3, 1, 2)})
         assert 0 <= restored.min() <= restored.max() <= 1
         for output, picture in zip(restored.transpose(0, 2, 3, 1), pictures, strict=True):
-            assert psnr(output, restorer(picture), "rgb") >= 50
+            assert psnr(output, pipeline.pictures([picture])[0], "rgb") >= 50
+
+
+def test_an_export_takes_its_guide_as_the_weights_do(exports):
+    rgb = weathered(photo(301, 403), "rain")
+    exported, exact = Restorer(model=exports / "float32.onnx"), Restorer("rain", precision="float32")
+    assert psnr(exported(rgb), exact(rgb)) > 55
+
+
+@settings(max_examples=6)
+@given(st.sampled_from(list(DEFAULT_MODELS.values())), st.integers(1, 5), st.integers(1, 5))
+def test_the_fast_layers_compute_what_the_plain_ones_do(name, rows, columns):
+    torch.manual_seed(0)
+    network = Model(name, REGISTRY[name].sizes["small"], "snow").network
+    inputs = torch.rand(2, 3, 8 * rows, 8 * columns), torch.rand(2, 5, 2 * rows, 2 * columns)
+    expected = network(*inputs)
+    use_fast_layers(network)
+    torch.testing.assert_close(network(*inputs), expected)
 
 
 def test_a_fresh_int8_export_gains_as_much_as_its_weights(exports):

@@ -36,7 +36,7 @@ def test_paper_sizes_have_the_papers_parameter_counts():
 def test_shipped_weights_are_trained_and_within_budget(name):
     model = load_model(name)
     with FlopCounterMode(display=False) as counter:
-        model.network(torch.rand(1, 3, 32, 32))
+        model.network(torch.rand(1, 3, 32, 32), *[torch.rand(1, 5, 8, 8)] * model.spec.guided)
     # Coarse passes add under a half, and halos under a third.
     assert counter.get_total_flops() / 2 / 32**2 * (1.7 if name in DEFAULT_MODELS.values() else 1) <= 80_000
     assert REGISTRY[name].shipped_weights.stat().st_size <= 12e6

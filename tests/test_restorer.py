@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from derain_cli import Restorer, WeatherfixError, load_module, psnr, restore_files
+from derain_cli.backends.choice import open_backend
 from derain_cli.evaluation.evaluate import evaluate
 from derain_cli.evaluation.scoring import Protocol
 from derain_cli.media.images import read_rgb
 from derain_cli.media.pixels import peak_of
 from derain_cli.models.registry import REGISTRY
+from derain_cli.restore.pipeline import Pipeline
 from derain_cli.restore.tiling import spans
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -118,7 +120,7 @@ def test_a_module_takes_any_size_and_can_be_trained():
     output = module(torch.from_numpy(rgb).permute(2, 0, 1)[None])
     output.sum().backward()
     assert all(weight.grad is not None for weight in module.parameters())
-    expected = Restorer("rain", precision="float32")(rgb)
+    (expected,) = Pipeline(open_backend("rgan", "cpu", "float32")).pictures([rgb])  # at even odds, as the module is
     np.testing.assert_allclose(output.detach()[0].permute(1, 2, 0).clamp(0, 1), expected, atol=1e-4)
 
 

@@ -25,7 +25,7 @@ from derain_cli.training.loop import train
 from derain_cli.training.patches import Patches
 from derain_cli.training.recipe import Recipe, load_recipe
 from derain_cli.training.sources import load_sources
-from derain_cli.weather.compose import lift_opacity
+from derain_cli.weather.compose import lift_opacity, transplant
 from derain_cli.weather.shares import Shares
 
 pytestmark = pytest.mark.usefixtures("short_validation")
@@ -147,7 +147,7 @@ def test_a_run_folder_serves_restore_and_is_protected(cli, photos):
 
 
 def test_a_photo_model_learns_from_a_still_clips_frames_against_their_median(cli):
-    scene, rng = photo(64, 80) // 2, np.random.default_rng(0)
+    scene, rng = photo(64, 80) // 4, np.random.default_rng(0)
     flakes = rng.random((12, 16, 20)).repeat(4, axis=1).repeat(4, axis=2)[..., None] < 0.1
     write_clip("snow.mkv", list(np.where(flakes, np.uint8(255), scene)))
     cli("train sgan --weather-clips snow.mkv --patch 32 --batch 8 --steps 1 --device cpu --out run").assert_ok()
@@ -190,10 +190,12 @@ def test_a_run_resumes_under_a_later_synthesis_once_the_version_is_dropped(cli, 
 @pytest.mark.parametrize("share", [name for name in Shares.model_fields if name != "version"])
 def test_every_share_of_the_synthesis_reaches_the_patches(cli, photos, share):
     data = {"clean": [photos], "patch": 32}
-    if share == "clip_backgrounds":
+    if share in ("clip_backgrounds", "transplants"):
         for index in range(10):
-            write_rgb(Path(f"clip/{index}.png"), photo(48, 48))
-        data["weather_clips"] = ["clip"]
+            frame = photo(48, 48)
+            frame[index::10] = 255
+            write_rgb(Path(f"clip/{index}.png"), frame)
+        data |= {"weather_clips": ["clip"], "batch": 40}
     spec = Spec("sgan", "rain" if share == "frozen_drops" else "snow", 8, 0, [], guided=True)
     never, always = (load_recipe(None, model="sgan", data=data, synthesis={share: value}) for value in (0, 1))
     sources = load_sources(never.data)[0]
@@ -278,7 +280,8 @@ def test_flags_override_a_recipe_saved_on_windows(tmp_path):
 @pytest.mark.parametrize("name", REGISTRY)
 def test_shipped_recipes_are_those_that_made_the_weights(name):
     recipe = load_recipe(WEIGHTS_FOLDER / f"{name}.toml")
-    assert recipe == Recipe.model_validate(load_model(name).training["recipe"])
+    # The model card says which started from earlier weights; the recipes themselves start from nothing.
+    assert recipe == Recipe.model_validate(load_model(name).training["recipe"] | {"init": None})
 
 
 @pytest.mark.parametrize("kind", ["snow", "rain"])
@@ -311,6 +314,15 @@ def test_overwrite_never_deletes_the_users_own_files(cli, photos):
     cli("synth --kind snow pairs/target pairs --overwrite").assert_refused(2, "is an input")
     cli("synth --kind snow pairs/target photos --overwrite").assert_refused(1, "would be lost")
     assert len(list(photos.iterdir())) == 3
+
+
+def test_a_transplant_carries_the_flakes_and_nothing_of_their_scene():
+    behind, other = (photo(64, 64, seed) / np.float32(510) for seed in (0, 1))
+    seen = behind.copy()
+    seen[20:26, 20:26] = 0.9
+    change = transplant(seen, behind, other, 1) - other
+    assert change[20:26, 20:26].min() > 0.2
+    assert np.count_nonzero(change.any(axis=2)) == 36
 
 
 def test_lifting_takes_flakes_and_leaves_noise():

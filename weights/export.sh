@@ -4,4 +4,6 @@ set -eu
 for name in sgan rgan temporal; do
     weatherfix export --model $name "$(dirname "$0")/$name.onnx" --int8 --overwrite
 done
-weatherfix export --model rcdnet "$(dirname "$0")/rcdnet.onnx" --overwrite
+for name in rcdnet detector; do
+    weatherfix export --model $name "$(dirname "$0")/$name.onnx" --overwrite
+done
