@@ -22,6 +22,7 @@ from derain_cli.restore.pipeline import Pipeline
 from derain_cli.restore.tiling import spans
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+FALLS = Path(__file__).with_name("falls")  # kept as files, since what a seed draws changes with the synthesis
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,8 @@ def test_shipped_models_remove_weather_and_tile_invisibly(name):
     gains = [cv2.PSNR(output, clean) - cv2.PSNR(rgb, clean) for rgb, output in zip(falls, outputs, strict=True)]
     assert np.mean(gains) > 2
     assert gains[0] > 2 or name == "rcdnet"  # the model card lists its weakness
-    rgb, whole = falls[0], outputs[0]
+    rgb = read_rgb(FALLS / f"{REGISTRY[name].kind}.webp")
+    whole = restorer(rgb)
     assert cv2.PSNR(whole, Restorer(model=name, tile=128)(rgb)) >= 50
     assert cv2.PSNR(whole, Restorer(model=name, precision="float32")(rgb)) >= 50
 

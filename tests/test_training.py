@@ -168,6 +168,18 @@ def test_a_guide_is_added_to_unguided_weights_which_start_as_they_were(cli, phot
     cli(f"train sgan {TINY} --recipe r.toml --init run/last.safetensors").assert_refused(2, "network.guided")
 
 
+def test_merge_steps_change_the_merge_alone_and_only_once(cli, photos):
+    Path("r.toml").write_text("merge_steps = 2\n")
+    cli(f"train sgan {TINY} --steps 2 --out plain").assert_ok()
+    cli(f"train sgan {TINY} --steps 2 --out run --recipe r.toml").assert_ok()
+    plain, fitted = (load_model(f"{run}/last.safetensors") for run in ("plain", "run"))
+    before, after = plain.network.state_dict(), fitted.network.state_dict()
+    assert {name.partition(".")[0] for name in before if not torch.equal(before[name], after[name])} == {"merge"}
+    cli("train sgan --resume --out run --device cpu").assert_ok()
+    assert load_model("run/last.safetensors").checksum == fitted.checksum
+    cli(f"train rcdnet {TINY} --steps 2 --out other --recipe r.toml").assert_refused(2, "merge_steps")
+
+
 def test_weights_count_the_steps_of_all_their_ancestors(cli, photos):
     cli(f"train sgan {TINY} --steps 2 --out a --init", RELEASED_WEIGHTS).assert_ok()
     cli(f"train sgan {TINY} --steps 1 --out b --init a/last.safetensors").assert_ok()

@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from derain_cli.backends.onnx_backend import open_session
 
 Feed = dict[str, np.ndarray]
 
-CLIPPING_COST = 2  # against rounding, since real pictures stray further than the few that calibrate
+CLIPPING_COST = 0.5  # against rounding, since the calibration's weather is stronger than most
 VALUES_PER_FEED = 4096
+WEIGHT_LEVELS = 64  # each side of zero, as `reduce_range` has them
 BETWEEN_CONVOLUTIONS = {"Add", "Relu", "Clip", "Concat", "Split", "Slice", "Reshape", "Transpose"}
 
 
@@ -75,12 +77,25 @@ def _ranges(model: onnx.ModelProto, names: list[str], feeds: list[Feed]) -> dict
     return {name: _least_error_range(np.concatenate(parts)) for name, parts in seen.items()}
 
 
+def _balanced(filters: np.ndarray) -> np.ndarray:
+    """Rounded so that each kernel keeps its sum. Neighbouring features are alike, so its errors then cancel."""
+    step = np.abs(filters).max(axis=(1, 2, 3), keepdims=True) / WEIGHT_LEVELS + 1e-20
+    exact = (filters / step).reshape(*filters.shape[:2], -1)
+    errors = exact - exact.round()
+    excess = errors.sum(axis=2, keepdims=True).round()
+    ranks = np.argsort(np.argsort(-errors * np.sign(excess)))
+    return (exact.round() + np.sign(excess) * (ranks < np.abs(excess))).reshape(filters.shape) * step
+
+
 def quantise(model: onnx.ModelProto, feeds: list[Feed], clip_only_hidden: bool) -> onnx.ModelProto:
     nodes = _inner_nodes(model.graph)
     overrides = {
         name: [{"rmin": np.float32(low), "rmax": np.float32(high)}]
         for name, (low, high) in _ranges(model, _clippable(model.graph, nodes, clip_only_hidden), feeds).items()
     }
+    filters = {node.input[1] for node in nodes if node.op_type == "Conv"}
+    for tensor in (tensor for tensor in model.graph.initializer if tensor.name in filters):
+        tensor.CopyFrom(numpy_helper.from_array(_balanced(numpy_helper.to_array(tensor)), tensor.name))
     with tempfile.TemporaryDirectory() as scratch:
         quantize_static(
             model,

@@ -54,7 +54,7 @@ class UIncNetSettings(Levels):
 
     @property
     def halo(self) -> int:
-        return 6 * self.size_multiple
+        return 6 * self.size_multiple + 16 * self.guided  # the merge looks further
 
 
 @dataclass(frozen=True)

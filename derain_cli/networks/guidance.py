@@ -40,12 +40,19 @@ class Merge(nn.Module):
 
     WIDTH = 16
     GAIN = 4
+    RAMP = 0.3  # of largeness, up to 0.8 MP: a small picture's weather is lost in its reduced copy
 
     def __init__(self) -> None:
         super().__init__()
         first, second = conv(7 + CHANNELS, self.WIDTH), conv(self.WIDTH, self.WIDTH)
         self.judge = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), damped(conv(self.WIDTH, 2), 0))
         self.reduce, self.enlarge = nn.AvgPool2d(STEP), nn.Upsample(scale_factor=STEP, mode="bilinear")
+
+    @torch.no_grad()
+    def forget_following(self) -> None:
+        """Follow the coarse pass as an untrained merge does."""
+        for weight in self.judge[-1].parameters():
+            weight[1] = 0
 
     def forward(self, picture: Tensor, restored: Tensor, guide: Tensor) -> Tensor:
         change = restored - picture
@@ -58,5 +65,6 @@ class Merge(nn.Module):
         logits = self.judge(seen).float() * self.GAIN
         # Untrained, it keeps the fine pass unless the scene speaks against weather, and mends large pictures' misses.
         keep = torch.sigmoid(logits[:, :1] + 7 * evidence + 5)
-        follow = torch.sigmoid(logits[:, 1:] + 4 * missed + 5 * size - 5) * (size / LEAST_LARGENESS).clamp(max=1)
+        follow = torch.sigmoid(logits[:, 1:] + 4 * missed + 5 * size - 5)
+        follow = follow * ((size - LEAST_LARGENESS) / self.RAMP).clamp(0, 1)
         return picture + change * self.enlarge(keep) + self.enlarge(follow * (coarse - keep * fine))

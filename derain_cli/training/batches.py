@@ -25,7 +25,7 @@ def worker_count(device: torch.device) -> int:
     return 0 if device.type == "cpu" else min(MOST_WORKERS, max(1, core_count() - 1))
 
 
-def fresh_batches(samples: Samples, device: torch.device, first: int) -> Iterator[Tensor]:
+def fresh_batches(samples: Samples, device: torch.device, first: int) -> Generator[Tensor, None, None]:
     """This process's batches, from its `first` on."""
     rank, _, processes = placement()
     dataset: Any = samples

@@ -27,6 +27,7 @@ from derain_cli.stopping import stop_requests
 from derain_cli.training.batches import fresh_batches, mirrored, reused, worker_count
 from derain_cli.training.distributed import largest, process_group
 from derain_cli.training.learner import Learner, starting_model
+from derain_cli.training.merge_fitting import fit_merge
 from derain_cli.training.recipe import RECIPE_NAME, Recipe
 from derain_cli.training.run_folder import (
     BEST,
@@ -104,9 +105,11 @@ class _Run:
             raise UsageError(f"--patch must be at least {least} for this network")
         if spec.detects and recipe.data.batch * math.ceil(recipe.data.patch / 32) < 2:  # one value has no variance
             raise UsageError("the detector needs a --batch above 1 or a --patch above 32")
-        sources, held_out = load_sources(recipe.data, by_folder=spec.detects)
+        if recipe.merge_steps and not (spec.guided and recipe.data.augment):
+            raise UsageError("merge_steps needs a guided network and data.augment; drop it")
+        self.sources, held_out = load_sources(recipe.data, by_folder=spec.detects)
         workers = max(1, worker_count(device) * placement().world_size)
-        self.samples = self.learner.samples(sources, recipe, spec, recipe.seed, workers)
+        self.samples = self.learner.samples(self.sources, recipe, spec, recipe.seed, workers)
         unseen = self.learner.samples(held_out, recipe, spec, recipe.seed + 1) if held_out else None
         self.validation = validation(recipe.data, unseen)
         if folder:
@@ -175,7 +178,18 @@ class _Run:
                 progress(status)
                 if stopping:
                     raise KeyboardInterrupt
+        if status.merge_steps < recipe.merge_steps:
+            self._fit_merge()
         return status
+
+    def _fit_merge(self) -> None:
+        """It is saved only when whole, so after a stop it begins again."""
+        for loss in fit_merge(self.learner.model, self.recipe, self.sources, self.device):
+            if not math.isfinite(loss):
+                raise self._diverged("the merge's loss")
+        self.status.merge_steps = self.recipe.merge_steps
+        if self.folder:
+            self._validate_and_save(self.folder)
 
     def _share_after_step(self) -> float:
         step = self.status.step

@@ -109,6 +109,7 @@ class Recipe(Section):
     seed: NonNegativeInt = 0
     validate_every: PositiveInt = 500
     frozen_norm_share: Share = 0
+    merge_steps: NonNegativeInt = 0
     data: Data = Data()
     mix: Mix = Mix()
     synthesis: Shares = USUAL

@@ -14,6 +14,7 @@ class Status:
     saved_step: int = 0
     earlier_steps: int = 0  # of all the runs that led to the starting weights
     adversarial_steps: int = 0
+    merge_steps: int = 0
     seconds: float = 0.0
     data_seconds: float = 0.0  # the part spent waiting for batches
     share_done: float = 0.0
