@@ -24,7 +24,7 @@ from derain_cli.models.registry import DEFAULT_MODELS, REGISTRY
 from derain_cli.networks.weights import Model
 
 FULL_HD = 1920 * 1080 / 1e6
-PHOTOS = 40
+PHOTOS = 20
 
 
 def row(work: str, result: object, against: str = "") -> None:
