@@ -71,8 +71,8 @@ def moving_mask(slow: np.ndarray, frame: np.ndarray, background: np.ndarray, thr
     bodies = _opened(deviation(frame, background) > 2 * threshold, 5)
     darker = darkening(frame, background) > DARKEST_FLAKE
     broad = _opened(cv2.morphologyEx(bodies, cv2.MORPH_CLOSE, _disc(3)), WIDEST_DARK_FLAKE)
-    labels: np.ndarray
-    count, labels = cv2.connectedComponents(bodies)
+    count, labelled = cv2.connectedComponents(bodies)
+    labels = labelled.astype(np.intp)
     evidence = np.bincount(labels[(slow | (broad & darker)) > 0], minlength=count)
     moving = evidence > 0.1 * np.bincount(labels.ravel())
     moving[0] = False
