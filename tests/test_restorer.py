@@ -161,7 +161,7 @@ def test_explain_shows_every_stage(cli, photos):
         ("[run(line.split()) for line in ('--help', '--version', 'restore --help', 'models', 'restore a b')]", "torch"),
         ("import derain_cli.training.loop", "av"),
         ("import derain_cli.training.sequences", "av"),
-        ("from derain_cli.models.description import describe_model as d; assert d('rgan').spec.halo == 48", "torch"),
+        ("from derain_cli.models.description import describe_model as d; assert d('rgan').spec.halo == 64", "torch"),
         *(
             (
                 f"assert not run(['restore', '--kind', 'snow', {str(EXAMPLES / name)!r}, {name!r}, '--device', 'cpu'])",

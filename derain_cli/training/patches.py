@@ -22,7 +22,7 @@ from derain_cli.weather.scene import collage, vary_scene
 from derain_cli.weather.specks import DECEIVERS
 
 WIDEST_ZOOM = 2.1  # enlarged, a drawing stands for weather close to the lens
-USUAL_SCALES, LARGE_SCALES = (0.5, 2.2), (1.3, 9)  # the sides of the photos that patches stand for, against the usual
+USUAL_SCALES, LARGE_SCALES = (0.5, 3.5), (1.3, 9)  # the sides of the photos that patches stand for, against the usual
 CLOSEST = 7  # zoom
 # The mean and spread of the detector's verdicts.
 WEATHER_LOG_ODDS, MISSED_LOG_ODDS, CALM_LOG_ODDS = (3, 2.3), (-2.4, 1.2), (-3.8, 1.7)
