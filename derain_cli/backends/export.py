@@ -34,6 +34,8 @@ FREE_AXES = {
     "guide": {0: "count", 2: "guide_height", 3: "guide_width"},
     "blocks": {0: "count", 1: "height", 2: "width"},
 }
+# Against rounding. Clipping more cuts the rounding noise, but heavy rain needs most of its range.
+CLIPPING_COSTS = {"snow": 0.5, "rain": 6, "both": 2}
 FADE_CELL = 4
 NOISE, SIGNAL = 1 / 255, 2.5 / 255  # local root mean squares of a change, chosen on training photos
 
@@ -130,8 +132,7 @@ def export_graph(model: Model, calibration: Sequence[np.ndarray] = ()) -> bytes:
         _forget_origins(graph.graph)
         if calibration:
             feeds = [_feed(model, sample) for sample in calibration]
-            # Clipping more would cut the rounding noise further, but heavy rain needs the whole range.
-            graph = quantise(graph, feeds, clip_only_hidden=spec.kind != "snow")
+            graph = quantise(graph, feeds, CLIPPING_COSTS[spec.kind], clip_only_hidden=spec.uses_time)
     if spec.guided:  # a default, which makes the input optional
         graph.graph.initializer.append(
             numpy_helper.from_array(np.zeros((1, GUIDE_CHANNELS, 1, 1), np.float32), "guide")

@@ -13,7 +13,6 @@ from derain_cli.backends.onnx_backend import open_session
 
 Feed = dict[str, np.ndarray]
 
-CLIPPING_COST = 0.5  # against rounding, since the calibration's weather is stronger than most
 VALUES_PER_FEED = 4096
 WEIGHT_LEVELS = 64  # each side of zero, as `reduce_range` has them
 BETWEEN_CONVOLUTIONS = {"Add", "Relu", "Clip", "Concat", "Split", "Slice", "Reshape", "Transpose"}
@@ -53,20 +52,22 @@ def _clippable(graph: onnx.GraphProto, nodes: list[onnx.NodeProto], only_hidden:
     return [node.output[0] for node in computed if is_hidden(node) or not only_hidden]
 
 
-def _least_error_range(values: np.ndarray) -> tuple[float, float]:
+def _least_error_range(values: np.ndarray, clipping_cost: float) -> tuple[float, float]:
     """Clipping a few outliers leaves finer steps for all the rest."""
     rounded, shares = np.count_nonzero(values) / values.size, np.geomspace(1, 0.1, 24)
 
     def error(low: float, high: float) -> float:
         clipping = float(np.square(values - values.clip(low, high)).mean())
-        return CLIPPING_COST * clipping + rounded * ((high - low) / 255) ** 2 / 12
+        return clipping_cost * clipping + rounded * ((high - low) / 255) ** 2 / 12
 
     lows, highs = min(0, values.min()) * shares, max(0, values.max()) * shares
     low = min(lows, key=lambda end: error(end, highs[0]))
     return low, min(highs, key=lambda end: error(low, end))
 
 
-def _ranges(model: onnx.ModelProto, names: list[str], feeds: list[Feed]) -> dict[str, tuple[float, float]]:
+def _ranges(
+    model: onnx.ModelProto, names: list[str], feeds: list[Feed], clipping_cost: float
+) -> dict[str, tuple[float, float]]:
     probe = copy.deepcopy(model)
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session, rng = open_session(probe.SerializeToString()), np.random.default_rng(0)
@@ -74,7 +75,7 @@ def _ranges(model: onnx.ModelProto, names: list[str], feeds: list[Feed]) -> dict
     for feed in feeds:
         for name, values in zip(names, session.run(names, feed), strict=True):
             seen[name].append(values.ravel()[rng.integers(values.size, size=VALUES_PER_FEED)])
-    return {name: _least_error_range(np.concatenate(parts)) for name, parts in seen.items()}
+    return {name: _least_error_range(np.concatenate(parts), clipping_cost) for name, parts in seen.items()}
 
 
 def _balanced(filters: np.ndarray) -> np.ndarray:
@@ -87,11 +88,14 @@ def _balanced(filters: np.ndarray) -> np.ndarray:
     return (exact.round() + np.sign(excess) * (ranks < np.abs(excess))).reshape(filters.shape) * step
 
 
-def quantise(model: onnx.ModelProto, feeds: list[Feed], clip_only_hidden: bool) -> onnx.ModelProto:
+def quantise(
+    model: onnx.ModelProto, feeds: list[Feed], clipping_cost: float, clip_only_hidden: bool
+) -> onnx.ModelProto:
     nodes = _inner_nodes(model.graph)
+    clippable = _clippable(model.graph, nodes, clip_only_hidden)
     overrides = {
         name: [{"rmin": np.float32(low), "rmax": np.float32(high)}]
-        for name, (low, high) in _ranges(model, _clippable(model.graph, nodes, clip_only_hidden), feeds).items()
+        for name, (low, high) in _ranges(model, clippable, feeds, clipping_cost).items()
     }
     filters = {node.input[1] for node in nodes if node.op_type == "Conv"}
     for tensor in (tensor for tensor in model.graph.initializer if tensor.name in filters):
