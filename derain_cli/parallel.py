@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
@@ -33,14 +33,18 @@ def core_count() -> int:
 
 def own_cores() -> int:
     """This thread's share of them. Under `map_ahead`, a core with a picture to itself never waits for another."""
-    return math.ceil(core_count() / getattr(_worker, "peers", 1))
+    return math.ceil(core_count() / _peers())
 
 
-def map_ahead[T, R](function: Callable[[T], R], items: Iterable[T], workers: int = 2) -> Iterator[R]:
+def _peers() -> int:
+    return getattr(_worker, "peers", 1)
+
+
+def map_ahead[T, R](function: Callable[[T], R], items: Iterable[T], workers: int = 2) -> Generator[R]:
     """Like `map`, on threads. It runs only a little ahead of its reader, so memory stays flat."""
     pending: deque[Future[R]] = deque()
-    abandoned = threading.Event()
-    pool = ThreadPoolExecutor(workers, initializer=lambda: vars(_worker).update(abandoned=abandoned, peers=workers))
+    abandoned, peers = threading.Event(), workers * _peers()
+    pool = ThreadPoolExecutor(workers, initializer=lambda: vars(_worker).update(abandoned=abandoned, peers=peers))
     try:
         for item in items:
             pending.append(pool.submit(function, item))

@@ -26,9 +26,9 @@ class Function(torch.nn.Module):
         self.forward = function
 
 
-def tiler(function, side, batch=0):
+def tiler(function, side, batch=0, at_once=1):
     backend = TorchBackend(Function(function), Spec("test", "snow", 4, 4, []), torch.device("cpu"), torch.float32)
-    backend.batch = batch
+    backend.batch, backend.at_once = batch, at_once
     return Tiler(backend, side)
 
 
@@ -40,11 +40,12 @@ def invert(pictures):
     st.lists(st.tuples(st.integers(1, 90), st.integers(1, 90), st.sampled_from(["uint8", "uint16"])), max_size=5),
     st.integers(16, 60),
     st.integers(0, 6),
+    st.integers(1, 2),
 )
-def test_batched_tiles_return_to_their_places(kinds, side, batch):
+def test_tiles_return_to_their_places(kinds, side, batch, at_once):
     rng = np.random.default_rng(0)
     pictures = [rng.integers(np.iinfo(dtype).max, size=(*size, 3), dtype=dtype) for *size, dtype in kinds * 2]
-    for picture, output in zip(pictures, tiler(invert, side, batch)(pictures), strict=True):
+    for picture, output in zip(pictures, tiler(invert, side, batch, at_once)(pictures), strict=True):
         assert np.array_equal(output, ~picture)
 
 
@@ -55,14 +56,15 @@ def test_a_batch_holds_as_many_frames_as_fit():
 
 
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")])
-def test_running_out_of_memory_retries_with_smaller_tiles(error):
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_running_out_of_memory_retries_with_smaller_tiles(error, at_once):
     def cramped(pictures):
         if pictures.shape[3] > 200:
             raise error
         return 1 - pictures
 
     rgb = photo(50, 600)
-    assert np.array_equal(tiler(cramped, 1024)([rgb])[0], 255 - rgb)
+    assert all(np.array_equal(each, 255 - rgb) for each in tiler(cramped, 1024, at_once=at_once)([rgb, rgb]))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])

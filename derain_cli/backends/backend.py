@@ -13,6 +13,7 @@ class Backend(ABC):
     spec: Spec
     tile: int  # the side of the tiles that suit it
     batch = 0  # whole tiles that it would take at once
+    at_once = 1  # calls that are worth overlapping
 
     @abstractmethod
     def __call__(self, tiles: Sequence[np.ndarray], guides: Sequence[np.ndarray] = ()) -> list[np.ndarray]:

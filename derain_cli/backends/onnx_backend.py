@@ -51,6 +51,8 @@ def _planes(tile: np.ndarray) -> np.ndarray:
 
 
 class OnnxBackend(Backend):
+    at_once = 2  # cores that share a tile wait for each other at every layer, but each tile takes much memory
+
     def __init__(self, path: Path) -> None:
         with reading(path):
             graph = path.read_bytes()

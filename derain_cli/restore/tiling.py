@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from derain_cli.backends.backend import Backend
 from derain_cli.models.guide import STEP as GUIDE_STEP
 from derain_cli.models.spec import Spec
 from derain_cli.motion.planes import BLOCK_CHANNELS
-from derain_cli.parallel import chunks, stop_if_abandoned
+from derain_cli.parallel import chunks, core_count, map_ahead, own_cores, stop_if_abandoned
 
 SMALLEST_TILE = 128
 
@@ -114,7 +115,15 @@ class Tiler:
                 to_run.append(tile)
             else:
                 yield tile, tile.pixels[..., : BLOCK_CHANNELS if self.backend.spec.uses_time else None].copy()
-        for batch in _batches(to_run, self.batch_pixels):
-            stop_if_abandoned()
+
+        def run(batch: list[Tile]) -> list[np.ndarray]:
             parts = [_part_of(guides[tile.picture], tile.read) for tile in batch if guides]
-            yield from zip(batch, self.backend([tile.pixels for tile in batch], parts), strict=True)
+            return self.backend([tile.pixels for tile in batch], parts)
+
+        batches = list(_batches(to_run, self.batch_pixels))
+        has_every_core = own_cores() == core_count()  # otherwise other pictures keep them busy
+        workers = min(len(batches), self.backend.at_once, core_count()) if has_every_core else 1
+        with closing(map_ahead(run, batches, workers) if workers > 1 else (run(each) for each in batches)) as outputs:
+            for batch in batches:
+                stop_if_abandoned()
+                yield from zip(batch, next(outputs), strict=True)

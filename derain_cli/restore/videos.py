@@ -1,10 +1,10 @@
 """Restoring a video, to another video or to a folder of its frames."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, islice
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -171,7 +171,7 @@ class _Restoration:
                 self.outcome.notes = writer.notes
                 decoded = ((frame, (frame.rgb(video.deep), verdict)) for frame, verdict in judged)
                 restored = with_results(lambda items: self.treatment.clip(pair for _, pair in items), decoded)
-                written = cast(Generator[float, None, None], map_ahead(write, restored, workers=1))
+                written = map_ahead(write, restored, workers=1)
                 with closing(written):  # so that no frame is being written when its file closes
                     for change in written:
                         total += change
