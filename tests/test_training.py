@@ -168,10 +168,24 @@ def test_a_guide_is_added_to_unguided_weights_which_start_as_they_were(cli, phot
     cli(f"train sgan {TINY} --recipe r.toml --init run/last.safetensors").assert_refused(2, "network.guided")
 
 
-def test_merge_steps_change_the_merge_alone_and_only_once(cli, photos):
+def test_the_merge_is_fitted_again_after_more_training(photos, tmp_path):
+    def run(steps):
+        settings = {"data": {"clean": [photos], "patch": 32, "batch": 2}, "optimiser": {"decay_share": 0}}
+        recipe = load_recipe(None, model="sgan", steps=steps, merge_steps=2, loss={"adversarial_share": 0}, **settings)
+        seen = []
+        train(recipe, tmp_path / "run", "cpu", steps > 1, progress=lambda now: seen.append((now.step, now.merge_steps)))
+        return seen
+
+    assert run(1) == [(1, 0), (1, 1), (1, 2)]
+    assert run(2) == [(2, 0), (2, 1), (2, 2)]
+
+
+def test_merge_steps_change_the_merge_alone_and_only_once(cli, photos, monkeypatch):
+    monkeypatch.setattr("derain_cli.training.status.Status.shortcoming", lambda self: None)  # two steps never help
     Path("r.toml").write_text("merge_steps = 2\n")
     cli(f"train sgan {TINY} --steps 2 --out plain").assert_ok()
-    cli(f"train sgan {TINY} --steps 2 --out run --recipe r.toml").assert_ok()
+    told = cli(f"train sgan {TINY} --steps 2 --out run --recipe r.toml").assert_ok().err
+    assert f"--model {Path('run/last.safetensors')}" in told
     plain, fitted = (load_model(f"{run}/last.safetensors") for run in ("plain", "run"))
     before, after = plain.network.state_dict(), fitted.network.state_dict()
     assert {name.partition(".")[0] for name in before if not torch.equal(before[name], after[name])} == {"merge"}
@@ -201,13 +215,13 @@ def test_a_run_resumes_under_a_later_synthesis_once_the_version_is_dropped(cli, 
 
 @pytest.mark.parametrize("share", [name for name in Shares.model_fields if name != "version"])
 def test_every_share_of_the_synthesis_reaches_the_patches(cli, photos, share):
-    data = {"clean": [photos], "patch": 32}
+    data = {"clean": [photos], "patch": 32, "batch": 40}
     if share in ("clip_backgrounds", "transplants"):
         for index in range(10):
             frame = photo(48, 48)
             frame[index::10] = 255
             write_rgb(Path(f"clip/{index}.png"), frame)
-        data |= {"weather_clips": ["clip"], "batch": 40}
+        data["weather_clips"] = ["clip"]
     spec = Spec("sgan", "rain" if share == "frozen_drops" else "snow", 8, 0, [], guided=True)
     never, always = (load_recipe(None, model="sgan", data=data, synthesis={share: value}) for value in (0, 1))
     sources = load_sources(never.data)[0]

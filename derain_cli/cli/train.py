@@ -94,7 +94,7 @@ def train(
 
     from derain_cli.backends.choice import settle_device
     from derain_cli.training import loop
-    from derain_cli.training.run_folder import BEST
+    from derain_cli.training.run_folder import BEST, LAST
 
     quiet = quiet or placement().rank > 0
     device, notes = settle_device(device)
@@ -103,6 +103,9 @@ def train(
     with progress_bar("Training", quiet) as update:
 
         def show(status: "Status") -> None:
+            if status.merge_steps:
+                update(status.merge_steps, settings.merge_steps, f"merge step {status.merge_steps}")
+                return
             update(status.share_done, 1, _describe(status))
             if not quiet and status.saved_step == status.step:
                 minutes_left = status.seconds * max(0, 1 / status.share_done - 1) / 60
@@ -113,7 +116,8 @@ def train(
         advice = "Try more data, more steps or a lower --learning-rate"
         print_message(f"warning: {out}: training did not help: {shortcoming}. {advice}")
     elif not quiet:
-        print_message(f"Done at step {status.step}. Use it with: --model {out / BEST}")
+        weights = LAST if status.merge_steps else BEST  # validation's patches are too small to judge a merge
+        print_message(f"Done at step {status.step}. Use it with: --model {out / weights}")
 
 
 def _describe(status: "Status") -> str:

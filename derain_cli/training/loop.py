@@ -179,15 +179,16 @@ class _Run:
                 if stopping:
                     raise KeyboardInterrupt
         if status.merge_steps < recipe.merge_steps:
-            self._fit_merge()
+            self._fit_merge(progress)
         return status
 
-    def _fit_merge(self) -> None:
+    def _fit_merge(self, progress: Callable[[Status], None]) -> None:
         """It is saved only when whole, so after a stop it begins again."""
-        for loss in fit_merge(self.learner.model, self.recipe, self.sources, self.device):
+        for step, loss in enumerate(fit_merge(self.learner.model, self.recipe, self.sources, self.device), 1):
             if not math.isfinite(loss):
                 raise self._diverged("the merge's loss")
-        self.status.merge_steps = self.recipe.merge_steps
+            self.status.merge_steps = step
+            progress(self.status)
         if self.folder:
             self._validate_and_save(self.folder)
 
@@ -206,6 +207,7 @@ class _Run:
         if not math.isfinite(loss):
             raise self._diverged("the loss")
         status.step += 1
+        status.merge_steps = 0  # a merge that was fitted earlier no longer fits
         status.adversarial_steps += adversarial
         status.loss = loss if status.loss is None else 0.99 * status.loss + 0.01 * loss
 
