@@ -13,7 +13,7 @@ from derain_cli.weather.shares import Shares
 from derain_cli.weather.snow import snow_planes
 
 SEEDS = st.integers(0, 2**32)
-LOOKALIKES = [*STRUCTURES, lookalikes.fibres, lookalikes.laden_twigs, lookalikes.add_lamps, lookalikes.write_on]
+LOOKALIKES = [*STRUCTURES, lookalikes.laden_twigs, lookalikes.add_lamps, lookalikes.write_on]
 
 
 @settings(max_examples=150)

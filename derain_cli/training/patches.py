@@ -100,8 +100,7 @@ class Patches(Samples):
     def _log_odds(self, make: object, rng: Generator) -> float:
         """A patch has no scene around it to show the detector, so a verdict is drawn, errors and all."""
         if make is Patches._deceiver:
-            share = self.recipe.synthesis.mistaken_lookalikes
-            return rng.normal(*(WEATHER_LOG_ODDS if share and rng.random() < share else CALM_LOG_ODDS))
+            return rng.normal(*CALM_LOG_ODDS)
         if make is Patches._weather_free:
             return rng.normal(*(CALM_LOG_ODDS if rng.random() < CALM_SCENE_SHARE else WEATHER_LOG_ODDS))
         return rng.normal(*(MISSED_LOG_ODDS if rng.random() < MISSED_SHARE else WEATHER_LOG_ODDS))

@@ -75,28 +75,6 @@ def stalks(scene: np.ndarray, rng: Generator) -> np.ndarray:
     return cv2.GaussianBlur(meadow, (0, 0), log_uniform(rng, 1, 3)) / np.float32(255)
 
 
-def fibres(scene: np.ndarray, rng: Generator) -> np.ndarray:
-    """Standing crops, bark and fur. Unlike a downpour, they have shadows and a colour, and lean this way and that."""
-    height, width = scene.shape[:2]
-    y, x = np.indices((height, width), np.float32)
-    grain = np.zeros((height, width), np.float32)
-    for _ in range(rng.integers(2, 5)):
-        thickness, lean = log_uniform(rng, 1.3, 14), rng.normal(0, 0.2)
-        across = (x + lean * y + log_uniform(rng, 1, 7) * smooth_noise(scene, 70, rng)) / thickness
-        along = y / (thickness**0.5 * log_uniform(rng, 5, 40))
-        strands = rng.standard_normal((64, 128), np.float32)
-        patchy = (smooth_noise(scene, 45, rng) + rng.uniform(0, 1)).clip(0, 1)
-        grain += cv2.remap(strands, across, along, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP) * patchy
-    tint = np.array([rng.uniform(0.75, 1.15), rng.uniform(0.85, 1), rng.uniform(0.4, 0.85)], np.float32)
-    lit = np.tanh(grain * log_uniform(rng, 0.25, 0.9) + rng.uniform(-0.3, 1))[..., None] / 2 + 0.5
-    light = np.float32(rng.triangular(0.2, 0.9, 1.05))
-    shade = light * np.float32(rng.uniform(0.1, 0.6)) * tint**1.5
-    field = shade + lit * (light * tint ** np.float32(rng.uniform(0.4, 1)) - shade)
-    field += np.float32(rng.uniform(0, 0.4)) * (cv2.blur(scene, (15, 15)) - field)
-    cover = (smooth_noise(scene, 120, rng) + 0.3 * grain + rng.uniform(0, 2)) * log_uniform(rng, 2, 15)
-    return blend(scene, field, cover.clip(0, 1)).clip(0, 1)
-
-
 def _top_share(values: np.ndarray, percent: float) -> np.ndarray:
     """A soft mask of the highest values."""
     low, high = np.percentile(values[::2, ::2], [100 - percent, 100 - percent / 4]).tolist()

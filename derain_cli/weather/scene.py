@@ -25,8 +25,6 @@ def vary_scene(scene: np.ndarray, rng: Generator, shares: Shares = USUAL) -> np.
     """Make a fair-weather photo dull, hazy, dark or soft at random, so that none of these signals weather."""
     if rng.random() < 0.12:
         scene = cv2.transform(scene, np.eye(3)[rng.permutation(3)])
-    if shares.fibres and rng.random() < shares.fibres:
-        scene = lookalikes.fibres(scene, rng)
     for add_structure in STRUCTURES:
         if rng.random() < getattr(shares, add_structure.__name__):
             scene = add_structure(scene, rng)

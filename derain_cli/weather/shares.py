@@ -19,16 +19,12 @@ class Shares(BaseModel):
     transplants: Share = 0.6  # of a photo model's real pairs, whose difference is laid over another scene
     close_ups: Share = 0.2  # of a photo model's patches: enlarged, as in a photo of many megapixels
 
-    # Of a photo model's lookalikes: those that the detector takes for weather, so that only their shapes save them.
-    mistaken_lookalikes: Share = 0
-
     # Of the scenes, with weather or without.
     clip_backgrounds: Share = 0.12  # of a photo model's: a weather clip's median, not a photo
     bare_trees: Share = 0.06
     slats: Share = 0.045
     trunks: Share = 0.035
     stalks: Share = 0.02
-    fibres: Share = 0
     awns: Share = 0.015
     spots: Share = 0.015
     snow_caps: Share = 0.05
