@@ -215,13 +215,13 @@ def test_a_run_resumes_under_a_later_synthesis_once_the_version_is_dropped(cli, 
 
 @pytest.mark.parametrize("share", [name for name in Shares.model_fields if name != "version"])
 def test_every_share_of_the_synthesis_reaches_the_patches(cli, photos, share):
-    data = {"clean": [photos], "patch": 32, "batch": 40}
+    data = {"clean": [photos], "patch": 32}
     if share in ("clip_backgrounds", "transplants"):
         for index in range(10):
             frame = photo(48, 48)
             frame[index::10] = 255
             write_rgb(Path(f"clip/{index}.png"), frame)
-        data["weather_clips"] = ["clip"]
+        data |= {"weather_clips": ["clip"], "batch": 40}
     spec = Spec("sgan", "rain" if share == "frozen_drops" else "snow", 8, 0, [], guided=True)
     never, always = (load_recipe(None, model="sgan", data=data, synthesis={share: value}) for value in (0, 1))
     sources = load_sources(never.data)[0]
