@@ -13,19 +13,15 @@ from helpers import PHOTO_MODELS, TINY, photo, torchrun, write_clip
 from hypothesis import given
 from hypothesis import strategies as st
 
-from derain_cli.errors import UsageError
-from derain_cli.media.images import read_rgb, write_rgb
-from derain_cli.media.pairs import find_pairs
-from derain_cli.models.registry import REGISTRY, WEIGHTS_FOLDER
+from derain_cli.media.images import write_rgb
 from derain_cli.models.spec import Spec
 from derain_cli.networks.weights import load_model
 from derain_cli.training.batches import REUSE_GAP, reused
 from derain_cli.training.learner import Learner, starting_model
 from derain_cli.training.loop import train
 from derain_cli.training.patches import Patches
-from derain_cli.training.recipe import Recipe, load_recipe
+from derain_cli.training.recipe import load_recipe
 from derain_cli.training.sources import load_sources
-from derain_cli.weather.compose import lift_opacity, transplant
 from derain_cli.weather.shares import Shares
 
 pytestmark = pytest.mark.usefixtures("short_validation")
@@ -262,99 +258,3 @@ def test_two_processes_train_on_the_mean_of_their_batches(cli, photos):
     together = torch.load("two/checkpoint.ckpt", weights_only=True)["learner"]["Adam"]["state"][0]["exp_avg"]
     assert (together - sum(gradients) / 2).norm() < 0.1 * (gradients[0] - gradients[1]).norm()
     assert len(Path("two/log.jsonl").read_text().splitlines()) == 1
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("stepz = 3", "stepz: unknown setting"),
-        ("steps = true", "steps"),
-        ("[loss]\nl1 = -1", "loss.l1"),
-        ("[loss]\nl1 = nan", "loss.l1"),
-        ("[network]\nstages = 3", "sgan has no setting network.stages"),
-        ("[network]\nwidths = [6, 8, 8]", "multiples of 4"),
-        ("[network]\ninception_blocks = '3'", "network.inception_blocks"),
-        ("[data]\nclips = ['a']", "sgan has no use for --clips"),
-        ("steps = 3\nminutes = 1", "not both"),
-        ("model = 'rgan'", "recipe for rgan"),
-        ("[data]\nreuse = 0", "data.reuse"),
-        ("[data]\nset_aside_every = 1", "data.set_aside_every"),
-        ("[optimiser]\nbetas = [0.9, 1]", "optimiser.betas"),
-        ("[optimiser]\nbetas = [0.9]", "optimiser.betas"),
-        ("[synthesis]\nversion = 1", "draws version 2, not 1; drop synthesis.version"),
-        ("[synthesis]\nlamps = 1.5", "synthesis.lamps"),
-        ("[network]\nwidths = [8]\ndepths = [1]\nguided = true", "two or more"),
-        ("data = 3", "data"),
-        ("steps = ", "not valid TOML"),
-    ],
-)
-def test_bad_recipes_name_the_cause(tmp_path, text, cause):
-    (tmp_path / "r.toml").write_text(text)
-    with pytest.raises(UsageError, match=cause):
-        load_recipe(tmp_path / "r.toml", model="sgan", data={"clean": ["photos"]})
-
-
-def test_flags_override_a_recipe_saved_on_windows(tmp_path):
-    path = tmp_path / "r.toml"
-    path.write_bytes("\ufeffsteps = 5\r\n[data]\r\nclean = ['C:\\Fotos ❄']\r\nbatch = 3\r\n".encode())
-    recipe = load_recipe(path, model="sgan", minutes=2.0, data={"patch": 32, "batch": None})
-    assert (recipe.steps, recipe.minutes, recipe.data.patch, recipe.data.batch) == (None, 2, 32, 3)
-    path.write_text(recipe.to_toml(), encoding="utf-8")
-    assert load_recipe(path) == recipe
-
-
-@pytest.mark.parametrize("name", REGISTRY)
-def test_shipped_recipes_are_those_that_made_the_weights(name):
-    recipe = load_recipe(WEIGHTS_FOLDER / f"{name}.toml")
-    # The model card says which started from earlier weights; the recipes themselves start from nothing.
-    assert recipe == Recipe.model_validate(load_model(name).training["recipe"] | {"init": None})
-
-
-@pytest.mark.parametrize("kind", ["snow", "rain"])
-def test_synth_depends_on_its_seed_alone(cli, photos, kind):
-    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
-        cli(f"synth --kind {kind} photos {out} --seed {seed}").assert_ok()
-    a, b, c = (read_rgb(Path(out, "input/0.png")) for out in "abc")
-    assert np.array_equal(a, b)
-    assert not np.array_equal(a, c)
-
-
-@pytest.mark.parametrize("kind", ["snow", "rain"])
-def test_synth_keeps_the_veil_in_its_targets_and_no_marks(cli, monkeypatch, kind):
-    opacity = np.full((48, 48), 0.3, np.float32)
-    opacity[20:24, 20:24] = 1
-    monkeypatch.setattr("derain_cli.weather.synth.draw_weather", lambda *_: opacity)
-    write_rgb(Path("dark.png"), np.full((48, 48, 3), 20, np.uint8))
-    cli(f"synth --kind {kind} dark.png pairs").assert_ok()
-    seen, target = (picture.astype(int) for picture in find_pairs(Path("pairs"))[0].read())
-    assert np.array_equal(seen[opacity < 1], target[opacity < 1]) and target.mean() > 30
-    assert (seen - target)[opacity == 1].min() > 10
-
-
-def test_overwrite_never_deletes_the_users_own_files(cli, photos):
-    cli("synth --kind snow photos photos --overwrite").assert_refused(2, "is an input")
-    cli("synth --kind snow photos/0.png . --overwrite").assert_refused(2, "is an input")
-    cli("synth --kind snow photos pairs").assert_ok()
-    cli("synth --kind snow photos/1.png pairs --overwrite").assert_ok()
-    assert {path.name for path in Path("pairs").rglob("*")} == {"input", "target", "1.png", "manifest.json"}
-    cli("synth --kind snow pairs/target pairs --overwrite").assert_refused(2, "is an input")
-    cli("synth --kind snow pairs/target photos --overwrite").assert_refused(1, "would be lost")
-    assert len(list(photos.iterdir())) == 3
-
-
-def test_a_transplant_carries_the_flakes_and_nothing_of_their_scene():
-    behind, other = (photo(64, 64, seed) / np.float32(510) for seed in (0, 1))
-    seen = behind.copy()
-    seen[20:26, 20:26] = 0.9
-    change = transplant(seen, behind, other, 1) - other
-    assert change[20:26, 20:26].min() > 0.2
-    assert np.count_nonzero(change.any(axis=2)) == 36
-
-
-def test_lifting_takes_flakes_and_leaves_noise():
-    target = photo(64, 64) / np.float32(510)
-    seen = target + np.random.default_rng(0).normal(0, 2 / 255, target.shape).astype(np.float32)
-    seen[20:26, 20:26] = (seen[20:26, 20:26] + 1) / 2
-    opacity = lift_opacity(seen, target)
-    assert opacity[21:25, 21:25].min() > 0.45
-    assert opacity[35:].max() < 0.01

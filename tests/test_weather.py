@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from derain_cli.weather import lookalikes, specks
 from derain_cli.weather.camera import photograph
-from derain_cli.weather.compose import composite, draw_weather
+from derain_cli.weather.compose import composite, draw_weather, lift_opacity, transplant
 from derain_cli.weather.scene import STRUCTURES, collage, vary_scene
 from derain_cli.weather.shares import Shares
 from derain_cli.weather.snow import snow_planes
@@ -108,3 +108,21 @@ def test_the_camera_mostly_alters_a_picture_but_keeps_its_scene():
     taken = drawn(lambda scene, rng: photograph([scene], rng)[0], rgb / np.float32(255), 40)
     assert np.mean([not np.array_equal(picture, rgb) for picture in taken]) > 0.6
     assert min(np.corrcoef(picture[..., 1].ravel(), rgb[..., 1].ravel())[0, 1] for picture in taken) > 0.7
+
+
+def test_a_transplant_carries_the_flakes_and_nothing_of_their_scene():
+    behind, other = (photo(64, 64, seed) / np.float32(510) for seed in (0, 1))
+    seen = behind.copy()
+    seen[20:26, 20:26] = 0.9
+    change = transplant(seen, behind, other, 1) - other
+    assert change[20:26, 20:26].min() > 0.2
+    assert np.count_nonzero(change.any(axis=2)) == 36
+
+
+def test_lifting_takes_flakes_and_leaves_noise():
+    target = photo(64, 64) / np.float32(510)
+    seen = target + np.random.default_rng(0).normal(0, 2 / 255, target.shape).astype(np.float32)
+    seen[20:26, 20:26] = (seen[20:26, 20:26] + 1) / 2
+    opacity = lift_opacity(seen, target)
+    assert opacity[21:25, 21:25].min() > 0.45
+    assert opacity[35:].max() < 0.01
